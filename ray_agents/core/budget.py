@@ -1,0 +1,77 @@
+"""What an agent may use, what things cost, and what it has used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Steps and tool calls are each agent's own. Dollars and seconds cover its descendants too."""
+
+    max_steps: int | None = None
+    max_tool_calls: int | None = None
+    max_cost: float | None = None
+    timeout: float | None = None
+
+    def over(self, defaults: Limits) -> Limits:
+        """These limits, with the unset ones taken from `defaults`."""
+        return Limits(**vars(defaults) | {k: v for k, v in vars(self).items() if v is not None})
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One call's token counts. `input` includes the `cached` and `cache_written` ones."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cache_written: int = 0
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens. Cache reads and writes cost as input unless given."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_written: float | None = None
+    tiers: tuple[tuple[int, Price], ...] = ()  # rising: the price of a call with more input than this
+
+    def at(self, input_tokens: int) -> Price:
+        return next((price for start, price in reversed(self.tiers) if input_tokens > start), self)
+
+    def of(self, tokens: Tokens) -> float:
+        price = self.at(tokens.input)
+        cached = price.input if price.cached is None else price.cached
+        written = price.input if price.cache_written is None else price.cache_written
+        fresh = max(0, tokens.input - tokens.cached - tokens.cache_written)
+        inputs = fresh * price.input + tokens.cached * cached + tokens.cache_written * written
+        return (inputs + tokens.output * price.output) / 1e6
+
+    def worst(self, input_tokens: int, output_tokens: int) -> float:
+        """The most that a call of this size can cost, whatever the provider's cache does."""
+        price = self.at(input_tokens)
+        dearest = max(price.input, price.cached or 0, price.cache_written or 0)
+        return (input_tokens * dearest + output_tokens * price.output) / 1e6
+
+
+FREE = Price(0, 0)
+
+
+@dataclass
+class Usage:
+    """What an agent or a run has used, counting extraction, compaction and paid tools."""
+
+    steps: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+    unconfirmed_cost_usd: float = 0.0  # the part of cost_usd that is a worst case, for lost replies
+    estimated_calls: int = 0  # replies that came without token counts
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

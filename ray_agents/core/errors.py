@@ -1,0 +1,53 @@
+"""Every exception we raise. All survive a pickle round trip, so they can cross actors."""
+
+from typing import Literal
+
+ModelFailure = Literal[
+    "overflow",  # the request does not fit the model's window
+    "denied",  # bad key, no credit or no such model: asking again will not help
+    "invalid",  # this request was rejected
+    "throttled",  # a rate limit
+    "unavailable",  # overload, a failed connection, silence or a cut stream
+]
+
+
+class RayAgentsError(Exception):
+    """The base of our errors. The message is one line that names the cause and the remedy."""
+
+
+class UsageError(RayAgentsError, ValueError):
+    """A setting, argument or file is wrong. Raised before anything is spent."""
+
+
+class ToolError(RayAgentsError):
+    """A tool could not do what was asked. The model reads the message, and the run goes on."""
+
+
+class OverBudget(RayAgentsError):
+    """The ledger refused a reservation."""
+
+
+class ModelError(RayAgentsError):
+    """A model call failed. `billed` says that the provider may have charged for it all the same."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: ModelFailure = "invalid",
+        *,
+        status: int | None = None,
+        retry_after: float | None = None,
+        billed: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.status = status
+        self.retry_after = retry_after
+        self.billed = billed
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line of plain text, which can go anywhere that the exception cannot."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) if isinstance(error, RayAgentsError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,124 @@
+"""Passages and the numbers that point at them. Code owns both; a model only writes the numbers."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+_NUMBERS = r"[1-9]\d{0,4}(?:\s*[,;–-]\s*\d{1,5})*"
+# Code comes first, so that `rows[1]` is matched as code and never as a marker.
+_CODE_OR_MARKER = re.compile(
+    rf"```.*?(?:```|\Z)|`[^`\n]+`|( ?)[\[【](?:\^|web:)?({_NUMBERS})[\]】]", re.DOTALL
+)
+_LOOKALIKE = re.compile(rf"[\[【]((?:\^|web:)?{_NUMBERS})[\]】]")
+_SHOWN = re.compile(r"^\[(\d+)\] ", re.MULTILINE)
+_YEARS = range(1000, 3000)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A piece of a source, word for word. Equal passages are the same passage, in any agent."""
+
+    url: str
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Cited:
+    """Text that carries its evidence: `[n]` in it points at `passages[n - 1]`."""
+
+    text: str
+    passages: tuple[Passage, ...] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cited statement or, when it has a `key`, a row of a table."""
+
+    text: str
+    passages: tuple[Passage, ...]
+    agents: tuple[str, ...] = ()
+    key: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+class Evidence:
+    """Numbers passages from 1, in the order they are first met."""
+
+    def __init__(self, passages: Iterable[Passage] = ()) -> None:
+        self.passages: list[Passage] = []
+        self._numbers: dict[Passage, int] = {}
+        for passage in passages:
+            self.number(passage)
+
+    def __contains__(self, passage: Passage) -> bool:
+        return passage in self._numbers
+
+    def get(self, number: int) -> Passage | None:
+        return self.passages[number - 1] if 1 <= number <= len(self.passages) else None
+
+    def number(self, passage: Passage) -> int:
+        if passage not in self._numbers:
+            self.passages.append(passage)
+            self._numbers[passage] = len(self.passages)
+        return self._numbers[passage]
+
+    def adopt(self, text: str, source: Callable[[int], Passage | None]) -> str:
+        """Rewrite another table's markers with this table's numbers. Those that point nowhere go."""
+        return replace_markers(text, lambda n: self.number(found) if (found := source(n)) else None)
+
+    def cite(self, text: str) -> Cited:
+        """Make text that uses this table's numbers stand on its own, numbered by first appearance."""
+        cited = Evidence()
+        return Cited(cited.adopt(text, self.get), tuple(cited.passages))
+
+
+def replace_markers(text: str, renumber: Callable[[int], int | None]) -> str:
+    def replace(match: re.Match[str]) -> str:
+        if match[2] is None:
+            return match[0]
+        old = _expand(match[2])
+        new = dict.fromkeys(n for n in map(renumber, old) if n is not None)
+        if new:
+            return match[1] + "".join(f"[{n}]" for n in new)
+        return f"{match[1]}({match[2]})" if old and old[0] in _YEARS else ""
+
+    return _CODE_OR_MARKER.sub(replace, text)
+
+
+def markers(text: str) -> list[int]:
+    """The numbers that `text` cites, in order."""
+    return [n for match in _CODE_OR_MARKER.finditer(text) if match[2] for n in _expand(match[2])]
+
+
+def strip_markers(text: str) -> str:
+    return replace_markers(text, lambda _: None)
+
+
+def _expand(numbers: str) -> list[int]:
+    spans = re.findall(r"(\d+)(?:\s*[–-]\s*(\d+))?", numbers)
+    return [n for first, last in spans for n in range(int(first), int(last or first) + 1)[:50]]
+
+
+def disarm(text: str) -> str:
+    """Pad bracketed numbers in a tool's text. It stays valid JSON or code, but holds no marker."""
+    return _LOOKALIKE.sub(r"[ \1 ]", text)
+
+
+def render(numbered: Iterable[tuple[int, Passage]]) -> str:
+    """Passages as a model sees them: one line each, under a line that names the source."""
+
+    def line(text: str) -> str:  # a source's own footnote numbers must not look like ours
+        return _LOOKALIKE.sub(r"⟦\1⟧", " ¶ ".join(filter(str.strip, text.splitlines())))
+
+    return "\n\n".join(
+        "\n".join([line(f"Source: {title} <{url}>"), *(f"[{n}] {line(p.text)}" for n, p in group)])
+        for (title, url), group in groupby(numbered, lambda pair: (pair[1].title, pair[1].url))
+    )
+
+
+def numbers_shown(text: str) -> set[int]:
+    """The passages that `render` put into `text`."""
+    return {int(number) for number in _SHOWN.findall(text)}

@@ -1,0 +1,184 @@
+"""Every paid call goes through here: reserve the worst case, make the call, settle on what it cost."""
+
+import json
+import random
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+import anyio
+import structlog
+
+from ray_agents.core.budget import FREE, Tokens
+from ray_agents.core.errors import ModelError, OverBudget
+from ray_agents.core.events import Settled, Warned
+from ray_agents.core.host import Host, Reserve
+from ray_agents.core.messages import Message, Model, OnText, Reply, Request
+from ray_agents.core.specs import ModelSpec
+from ray_agents.core.state import Measured
+from ray_agents.core.text import byte_size
+
+log = structlog.get_logger("ray_agents")
+
+ATTEMPTS = {"unavailable": 4, "throttled": 8}  # other failures are not tried again
+LONGEST_WAIT = 120.0
+LEAST_OUTPUT = 128  # tokens; a call that cannot afford these is not worth making
+ENOUGH_OUTPUT = 2048  # rather than take fewer, a call waits for other calls to settle
+FRAMING = 16  # tokens that a chat template may add around a message
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the meter must know of a call, beyond its request."""
+
+    purpose: str
+    measured: Measured = Measured()  # noqa: RUF009 (frozen)
+    closing_tokens: int | None = None  # for a step: keep a last call with this much output affordable
+    last: bool = False  # the agent's last call, which may spend what was kept
+
+
+def message_bytes(messages: Iterable[Message]) -> int:
+    size = 0
+    for message in messages:
+        size += FRAMING + byte_size(message.text) + len(message.call_id or "")
+        size += sum(FRAMING + len(json.dumps([c.id, c.name, c.arguments])) for c in message.calls)
+    return size
+
+
+def request_bytes(request: Request) -> int:
+    schemas = json.dumps([*map(vars, request.tools), request.output_schema])
+    return 4 * FRAMING + byte_size(request.system) + len(schemas) + message_bytes(request.messages)
+
+
+def most_input(request: Request, model: str, measured: Measured) -> int:
+    """A bound on a request's tokens: what the model last counted, and a token for each byte since."""
+    if measured.model != model:
+        return request_bytes(request) + sum(
+            len(json.dumps(m.native.turn)) for m in request.messages if m.native
+        )
+    schema = len(json.dumps(request.output_schema))
+    return measured.tokens + FRAMING + schema + message_bytes(request.messages[measured.messages :])
+
+
+class Meter:
+    def __init__(
+        self, host: Host, connect: Callable[[ModelSpec], Model], denied: dict[str, ModelError]
+    ) -> None:
+        self.dollars_left: float | None = None
+        self._host = host
+        self._connect = connect
+        self._denied = denied  # models that refused us, shared by the run's agents in this actor
+
+    async def complete(
+        self,
+        request: Request,
+        models: Sequence[ModelSpec],
+        terms: Terms,
+        stream: Callable[[], OnText] | None = None,
+    ) -> Reply:
+        """Call the first model, with retries, and then its fallbacks. `stream` starts an attempt's text."""
+        model, *fallbacks = models
+        try:
+            return await self._persist(request, model, terms, stream)
+        except ModelError as error:
+            if error.kind == "overflow" or not fallbacks:
+                raise
+            self._host.emit(Warned(f"{error} Using {fallbacks[0].name} instead."))
+        return await self.complete(request, fallbacks, terms, stream)
+
+    @asynccontextmanager
+    async def charge(self, dollars: float, purpose: str) -> AsyncIterator[None]:
+        """Pay a fixed price for the block. An exception refunds it; being cancelled midway does not."""
+        if not dollars:
+            yield
+            return
+        id, _ = await self._reserve(Reserve(secrets.token_hex(6), purpose, dollars, dollars, dollars))
+        settled = Settled(id, "unknown", dollars)
+        try:
+            yield
+            settled = Settled(id, "paid", dollars)
+        except Exception as error:
+            if not getattr(error, "billed", False):
+                settled = Settled(id, "released")
+            raise
+        finally:
+            self._host.emit(settled)
+
+    async def _persist(
+        self, request: Request, model: ModelSpec, terms: Terms, stream: Callable[[], OnText] | None
+    ) -> Reply:
+        attempt = 0
+        while model.name not in self._denied:
+            attempt += 1
+            try:
+                return await self._attempt(request, model, terms, stream() if stream else None)
+            except ModelError as error:
+                if error.kind == "denied":
+                    self._denied[model.name] = error
+                backoff = min(0.5 * 2 ** (attempt - 1), 20) * random.uniform(0.75, 1.25)
+                wait = backoff if error.retry_after is None else error.retry_after
+                if attempt >= ATTEMPTS.get(error.kind, 1) or wait > LONGEST_WAIT:
+                    raise
+                log.info("retrying", model=model.name, kind=error.kind, status=error.status, wait=wait)
+            await anyio.sleep(wait)
+        raise self._denied[model.name].with_traceback(None)
+
+    async def _attempt(
+        self, request: Request, model: ModelSpec, terms: Terms, on_text: OnText | None
+    ) -> Reply:
+        price = model.price or FREE
+        size = most_input(request, model.name, terms.measured)
+        wanted = min(request.max_output_tokens, model.max_output_tokens)
+        reservation = _reservation(model, terms, size, wanted)
+        id, amount = await self._reserve(reservation)
+        if amount < reservation.most:
+            wanted = int((amount - price.worst(size, 0)) * 1e6 / price.at(size).output + 1e-6)
+        settled = Settled(id, "unknown", amount)
+        try:
+            reply = await self._connect(model).complete(replace(request, max_output_tokens=wanted), on_text)
+            if reply.tokens:
+                settled = Settled(id, "paid", price.of(reply.tokens), reply.tokens)
+            else:
+                written = message_bytes([reply.message])
+                guess = Tokens(request_bytes(request) // 4, written // 4)
+                # Under a cap a guess will not do, so the most that these bytes can cost is booked.
+                most = price.worst(size, min(wanted, written))
+                settled = Settled(
+                    id, "estimated", price.of(guess) if self.dollars_left is None else most, guess
+                )
+            return replace(reply, model=model.name)
+        except ModelError as error:
+            if not error.billed:
+                pause = (error.retry_after or 0.0) if error.kind == "throttled" else None
+                settled = Settled(id, "released", throttled_for=pause)
+            raise
+        finally:
+            self._host.emit(settled)
+
+    async def _reserve(self, reservation: Reserve) -> tuple[str, float]:
+        try:
+            grant = await self._host.ask(reservation)
+        except OverBudget:
+            raise
+        except BaseException:  # cancelled while the grant may be on its way
+            self._host.emit(Settled(reservation.id, "released"))
+            raise
+        self.dollars_left = grant.left
+        return reservation.id, grant.amount
+
+
+def _reservation(model: ModelSpec, terms: Terms, size: int, wanted: int) -> Reserve:
+    price = model.price or FREE
+    enough = (terms.closing_tokens if terms.last else None) or ENOUGH_OUTPUT
+    costs = [price.worst(size, min(wanted, tokens)) for tokens in (LEAST_OUTPUT, enough, wanted)]
+    holdback = None
+    if terms.last:
+        holdback = 0.0
+    elif terms.closing_tokens:
+        # This step will probably add as much as the last one did, and the last call must read that too.
+        growth = size - terms.measured.tokens if terms.measured.tokens else 0
+        holdback = price.worst(size + growth, terms.closing_tokens)
+    return Reserve(
+        secrets.token_hex(6), terms.purpose, costs[0], costs[1], costs[2], holdback, model.name, size
+    )

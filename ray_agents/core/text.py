@@ -1,0 +1,28 @@
+"""Measuring and cutting text."""
+
+import re
+
+CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
+
+
+def byte_size(text: str) -> int:
+    """No tokenizer needs more than a token per byte, so this is also the most tokens `text` can be."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def estimate_tokens(text: str) -> int:
+    return (byte_size(text) + 3) // 4
+
+
+def words(text: str) -> list[str]:
+    """Case-folded words. In scripts without spaces, each character counts as one."""
+    return _WORD.findall(text.casefold())
+
+
+def clip(text: str, size: int) -> str:
+    """Keep `size` characters, most from the start and some from the end, and say what was cut."""
+    if len(text) <= size:
+        return text
+    tail = size // 5
+    return f"{text[: size - tail]}\n(… {len(text) - size:,} characters cut …)\n{text[len(text) - tail :]}"
