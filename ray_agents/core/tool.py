@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -53,7 +53,7 @@ class ToolOutput:
             case Passage():
                 return cls(passages=(value,))
             case [_, *_] if all(isinstance(item, Passage) for item in value):
-                return cls(passages=tuple(value))
+                return cls(passages=tuple(cast(list[Passage], value)))
         return cls(to_json(value, fallback=str).decode())
 
 
