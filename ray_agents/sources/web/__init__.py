@@ -1,0 +1,1 @@
+"""The open web: search back ends, and fetching pages safely."""
