@@ -1,0 +1,136 @@
+"""The one reader of CSV, TSV and JSON Lines, as people and spreadsheets save them."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from ray_agents.core.errors import UsageError
+
+JSON_LINES = (".jsonl", ".ndjson")
+TABLES = (".csv", ".tsv")
+MAX_RECORD = 10_000_000  # characters in a line or a cell; a file is streamed, so it may be any size
+_SAMPLE = 50  # lines from which a table's separator and header are worked out
+
+Row = tuple[int, list[str]]
+
+
+def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each record with the line it starts on. Field names are normalised: `Max Cost` is `max_cost`."""
+    path = Path(path)
+    if (suffix := path.suffix.lower()) not in JSON_LINES + TABLES:
+        raise UsageError(f"{path} is not a file of records: name it .csv, .tsv or .jsonl.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from (_objects if suffix in JSON_LINES else _table)(_lines(file, path), path)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD + 1), ""), 1):
+        if len(line) > MAX_RECORD:
+            raise UsageError(f"{path}, line {number}: over {MAX_RECORD:,} characters; split the record.")
+        if "\0" in line:
+            raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.")
+        yield line
+
+
+def _objects(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, 1):
+        if not (line := line.lstrip("\ufeff").strip()):  # files that were joined keep their marks
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large or too deep"
+            raise UsageError(f"{path}, line {number}: bad JSON ({cause}); write one object a line.") from None
+        if not isinstance(record, dict):
+            raise UsageError(f"{path}, line {number}: not a JSON object; write one object a line.")
+        yield number, dict(zip(_names(record), record.values(), strict=True))
+
+
+def _table(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    sample = list(islice(lines, _SAMPLE))
+    if sample and (hint := re.fullmatch(r'"?sep=([,;|\t])"?\s*', sample[0])):  # Excel's own convention
+        sample[0], separators = "\n", hint[1]
+    else:
+        separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+    separator = max(separators, key=lambda separator: _layout(sample, separator, path)[0])
+    _, start = _layout(sample, separator, path)
+    rows = (row for row in _rows(chain(sample, lines), separator, path) if row[0] >= start)
+    _, header = next(rows, (0, []))
+    names = _names(header)
+    for number, cells in rows:
+        if len(header) == 1:  # a plain list: nobody quotes its commas
+            cells = [separator.join(cells)]
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise UsageError(
+                f"{path}, line {number}: {len(cells)} cells under {len(header)} headings; "
+                f"put double quotes around a cell that holds {separator!r}."
+            )
+        if len(header) > 1 and cells == header:  # tables that were joined repeat it
+            continue
+        columns = zip(names, header, chain(map(str.strip, cells), [""] * len(header)), strict=False)
+        yield number, {name: cell for name, heading, cell in columns if cell or heading.strip()}
+
+
+def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
+    """The rows that are not blank."""
+    end = "\0"  # which no line holds: it comes back alone, unless an open quote has swallowed it
+    reader = csv.reader(chain(lines, [end]), delimiter=separator, skipinitialspace=True)
+    number = 1
+    with suppress(csv.Error):
+        for cells in reader:
+            if cells == [end]:
+                return
+            if cells and cells[-1].endswith(end):
+                break
+            if any(map(str.strip, cells)):
+                yield number, cells
+            number = reader.line_num + 1
+    raise UsageError(f'{path}, line {number}: a quote is never closed; write a quote inside a cell as "".')
+
+
+def _layout(sample: list[str], separator: str, path: Path) -> tuple[tuple[int, int], int]:
+    """How well a separator fits (rows of one width, then that width), and the header's line under it."""
+    rows: list[Row] = []
+    with suppress(UsageError):  # the sample may end inside a quoted cell
+        rows.extend(_rows(sample, separator, path))
+    filled = [(number, sum(bool(cell.strip()) for cell in cells)) for number, cells in rows]
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    if not widths or _is_list(rows):
+        return (0, 0), 0
+    width, count = max(widths.items(), key=lambda pair: (pair[1], -pair[0]))
+    # A title fills a cell or two, however it is padded. The header names most of what is filled.
+    fullest = min(width, max(n for _, n in filled))
+    return (count, width), next(number for number, n in filled if n > fullest / 2)
+
+
+def _is_list(rows: list[Row]) -> bool:
+    """One column under a one-word heading, with separators that are only punctuation in its text."""
+    (_, first), *rest = rows
+    if len(first) > 1:
+        return False
+    wide = next(cells for _, cells in rest if len(cells) > 1)
+    return len(first[0].split()) == 1 and (
+        any(cell.rstrip().endswith(("?", ".", "!")) for cell in wide) or len(wide[0].split()) > 4
+    )
+
+
+def _names(headings: Iterable[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for column, heading in enumerate(headings, 1):
+        name = "_".join(heading.lower().replace("-", " ").split()) or f"column_{column}"
+        while name in names:
+            name = f"{name}_{column}"
+        names[name] = None
+    return list(names)
