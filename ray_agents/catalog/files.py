@@ -1,7 +1,7 @@
 """Reading the files that people write by hand, and saying what is wrong with them."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -41,12 +41,14 @@ def read_text(path: Path, limit: int) -> str:
         raise broken(path, None, f"The file cannot be read: {error.strerror}.") from None
 
 
-def walk(root: Path, problems: list[str]) -> Iterator[tuple[Path, list[Path]]]:
+def walk(
+    root: Path, problems: list[str], may_enter: Callable[[Path], bool] = lambda _: True
+) -> Iterator[tuple[Path, list[Path]]]:
     """Each folder under `root` with its files, parents first. Hidden entries are passed over."""
     waiting, seen, entries = [root], set(), 0
     while waiting:
         folder = waiting.pop()
-        if (real := folder.resolve()) in seen:
+        if not may_enter(folder) or (real := folder.resolve()) in seen:
             continue
         seen.add(real)
         try:
@@ -88,5 +90,6 @@ def first_fault(error: ValidationError) -> tuple[str, str]:
     place = ".".join(part for part in fault["loc"] if isinstance(part, str))
     wanted = "Input should be a list" if fault["type"] == "tuple_type" else fault["msg"]
     wanted = wanted.removeprefix("Value error, ").replace("Input should", "It should")
-    given = "missing" if fault["type"] == "missing" else f"{fault['input']!r:.60}"
-    return str(fault["loc"][0]), f"`{place}` is {given}. {wanted}."
+    if fault["type"] == "missing":
+        return str(fault["loc"][0]), f"`{place}` is missing. Add it."
+    return str(fault["loc"][0]), f"`{place}` is {fault['input']!r:.60}. {wanted}."

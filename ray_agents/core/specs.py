@@ -99,6 +99,7 @@ class Skill:
     instructions: str
     parent: str | None = None
     files: dict[str, str] = field(default_factory=dict)  # bundled text, by path inside its folder
+    tools: tuple[str, ...] = ()  # it is offered only to agents that have all of these
 
 
 @dataclass(frozen=True)
