@@ -1,18 +1,22 @@
 """Passages in SQLite, with FTS5 over their terms."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Passage
 from ray_agents.sources.passages import sections
+from ray_agents.sources.ranking import Entry, search
 from ray_agents.sources.readers import Page
-from ray_agents.sources.terms import keywords, terms
+from ray_agents.sources.terms import terms
 
 VERSION = 1  # raise it when the tables, the terms or the cutting of passages change
+_CANDIDATES = 60  # passages that FTS5 hands to the ranker
+_SCORED = 15_000  # matches that it scores to find them
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -21,7 +25,6 @@ CREATE TABLE files (id INTEGER PRIMARY KEY, url TEXT UNIQUE, stamp TEXT, problem
 CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT);
 CREATE INDEX places ON passages (file, fragment);
 CREATE VIRTUAL TABLE terms USING fts5(title, body, tokenize = ascii);
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(terms, row);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -114,6 +117,50 @@ class Index:
         ]
 
     def search(self, query: str, limit: int) -> list[Passage]:
-        match = " OR ".join(f'"{term}"' for term in keywords(query)[:64]) or '""'
-        rows = self._db.execute("SELECT rowid FROM terms(?) ORDER BY rank LIMIT ?", [match, limit]).fetchall()
-        return [Passage(*self._db.execute(f"{_PASSAGES} WHERE passages.id = ?", r).fetchone()) for r in rows]
+        found: dict[tuple[str, str], Passage] = {}
+        for entry in search(query, _Corpus(self._db, max(_CANDIDATES, limit))):  # copies of a file count once
+            found.setdefault((entry.passage.title, entry.passage.text), entry.passage)
+        return list(found.values())[: max(0, limit)]
+
+
+class _Corpus:
+    """The index as the ranker sees it. Terms hold no quotes, so a quoted phrase is never syntax."""
+
+    def __init__(self, db: sqlite3.Connection, candidates: int) -> None:
+        self._db = db
+        self._candidates = candidates
+        self.size: int = db.execute("SELECT count(*) FROM passages").fetchone()[0]
+
+    def count(self, phrase: str) -> int:
+        return int(self._db.execute("SELECT count(*) FROM terms(?)", [f'"{phrase}"']).fetchone()[0])
+
+    def matching(self, counts: dict[str, int]) -> list[Entry]:
+        return self._best(_rarest(counts, _SCORED), self._candidates) if counts else []
+
+    def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> list[Entry]:
+        if not counts:
+            return []
+        names = _rarest(counts, _SCORED // 10)
+        found = self._best(f"title: ({_any(counts)})", 15) + self._best(names, 15)
+        return found + (self._best(f"({names}) AND ({_any(wanted)})", 15) if wanted else [])
+
+    def _best(self, match: str, limit: int) -> list[Entry]:
+        rows = self._db.execute(
+            """SELECT passages.id, url || fragment, passages.title, text, terms.title, body
+            FROM (SELECT rowid AS id, bm25(terms, 3) AS score FROM terms(?) ORDER BY score, id LIMIT ?) AS best
+            CROSS JOIN passages USING (id) CROSS JOIN files ON file = files.id
+            CROSS JOIN terms ON terms.rowid = best.id""",
+            [match, limit],
+        )
+        return [Entry(row[0], Passage(*row[1:4]), *row[4:]) for row in rows]
+
+
+def _any(phrases: Iterable[str]) -> str:
+    return " OR ".join(f'"{phrase}"' for phrase in phrases)
+
+
+def _rarest(counts: dict[str, int], budget: int) -> str:
+    """Scoring takes time for each passage that matches, and common terms add little. So they are left out."""
+    phrases = sorted(counts, key=counts.__getitem__)
+    affordable = sum(total <= budget for total in accumulate(map(counts.__getitem__, phrases)))
+    return _any(phrases[: max(1, affordable)])

@@ -15,6 +15,8 @@ _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", 
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ions?|ings?|ie[sd]|[eo]rs?|e[sd]?|y|(?<![su])s)$")
+_CAPITALS = "".join(filter(str.isupper, map(chr, range(0x530))))  # Latin, Greek and Cyrillic
+_NAME = re.compile(rf"\b[{_CAPITALS}]\w*(?:(?:[ -]|(?<=\b\w)\. ?| (?:of|de|van|von) )[{_CAPITALS}]\w*)*")
 
 _COMMON = """a about after also an and any are as at be been before being between both but by can could did do does
 during for from had has have he her him his how i if in into is it its me my not of on or other our s same she should
@@ -43,3 +45,14 @@ def keywords(text: str) -> list[str]:
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     return word if word in STOP_WORDS else _ENDING.sub("", word[:40], 1)
+
+
+def names(text: str) -> list[str]:
+    """Runs of capitalised words, as phrases of terms."""
+    found = []
+    for run in _NAME.findall(text):
+        stems = terms(run)
+        while stems and stems[0] in STOP_WORDS:
+            del stems[0]
+        found.append(" ".join(stems))
+    return found
