@@ -1,0 +1,1 @@
+"""Models: their wire protocols, their prices, and the key-free local one."""

@@ -1,0 +1,95 @@
+"""What a server's error means. Providers disagree on status codes, so the body decides first."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ray_agents.core.errors import ModelError, ModelFailure
+from ray_agents.core.specs import ModelSpec
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum context length"
+    r"|exceeds? (the )?(available |model's )?context|input token count.{0,40}exceeds|maximum model length"
+    r"|request too large"  # over the per-minute limit by itself: only a smaller request can succeed
+)
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|credit.balance|spend_limit|usage_limit_exceeded|billing_error"
+    r"|specified api usage limits|perday"
+)
+_BAD_KEY = re.compile(r"invalid_api_key|api_key_invalid|valid api key|api key not valid|authentication_error")
+_THROTTLED = re.compile(r"rate_limit|slow_down|resource_exhausted")
+_INVALID = re.compile(r"invalid_request|invalid_prompt")
+
+
+def error_in(body: Any) -> Any:
+    """The error that a body or a stream's event carries, if any."""
+    if isinstance(body, list) and body:  # Gemini wraps its errors in a list
+        body = body[0]
+    if not isinstance(body, dict):
+        return None
+    if error := body.get("error"):
+        return error
+    if body.get("type") == "response.failed":
+        return body["response"].get("error") or "the response failed"
+    if body.get("type") == "error" or body.get("object") == "error":
+        return body
+    if (choices := body.get("choices")) and choices[0].get("finish_reason") == "error":
+        return choices[0].get("error") or "generation failed"
+    return None
+
+
+def classify(
+    spec: ModelSpec, key: str | None, error: Any, status: int, headers: Mapping[str, str]
+) -> ModelError:
+    """`error` is the server's error object, or its text. One that came inside a 200 may have been billed."""
+    fields = error if isinstance(error, dict) else {}
+    billed = status == 200
+    if billed and isinstance(fields.get("code"), int):
+        status = fields["code"]
+    wait = _retry_after(headers)
+    kind, cause, remedy = _diagnose(spec, json.dumps(error)[:8000].lower(), status, wait)
+    said = one_line(str(fields.get("message") or fields.get("detail") or error), key)
+    message = f"{spec.name} {cause} (HTTP {status}{': ' if said else ''}{said}). {remedy}"
+    return ModelError(message, kind, status=status, retry_after=wait, billed=billed)
+
+
+def one_line(text: str, key: str | None) -> str:
+    """A server's words, fit to show: short, printable, and without the key or a masked copy of it."""
+    text = text.replace(key, "[key]") if key else text
+    text = re.sub(r"[\w-]+\*{3,}[\w-]*", "[key]", text[:1000])
+    if title := re.search(r"<title>([^<]*)", text, re.IGNORECASE):  # a proxy's HTML page
+        text = title[1]
+    text = "".join(filter(str.isprintable, " ".join(text.split())))
+    return text.rstrip(".") if len(text) <= 300 else text[:300] + "…"
+
+
+def _diagnose(spec: ModelSpec, text: str, status: int, wait: float | None) -> tuple[ModelFailure, str, str]:
+    if status == 413 or _OVERFLOW.search(text):
+        return "overflow", "cannot take a request this long", "Set --context-window to the model's real size."
+    temporary = status == 402 and wait is not None  # OpenRouter, while calls in flight hold the credit
+    if not temporary and (status == 402 or _NO_CREDIT.search(text)):
+        return "denied", "is out of credit or quota", "Add credit, or choose another --model."
+    if status in (401, 403) or _BAD_KEY.search(text):
+        return "denied", "refused access", f"Check {spec.key_name or 'the server'}."
+    if status in (404, 405) or 300 <= status < 400 or "model_not_found" in text:
+        return "denied", f"was not found at {spec.base_url}", "Check the model's name and the base URL."
+    if temporary or status == 429 or _THROTTLED.search(text):
+        return "throttled", "is rate-limited", "Try again later, or with fewer agents."
+    if status >= 500 or status in (408, 409) or (status == 200 and not _INVALID.search(text)):
+        return "unavailable", "is unavailable", "Try again later, or set a fallback model."
+    return "invalid", "rejected the request", "Check that the model supports these settings."
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit):
+                return max(0.0, seconds)
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
