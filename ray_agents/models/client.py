@@ -49,6 +49,7 @@ class _Router(httpx.AsyncBaseTransport):
 
     def __init__(self) -> None:
         self._pools: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
+        self._keeps_alive: set[tuple[str, bytes]] = set()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         origin = request.url.scheme, request.url.netloc
@@ -57,7 +58,14 @@ class _Router(httpx.AsyncBaseTransport):
 
             limits = httpx.Limits(max_connections=None, keepalive_expiry=30)
             self._pools[origin] = AiohttpTransport(limits=limits, proxy=_proxy(request.url))
-        return await self._pools[origin].handle_async_request(request)
+        if origin in self._keeps_alive or request.url.scheme == "https":
+            return await self._pools[origin].handle_async_request(request)
+        # llama.cpp offers to keep a connection and drops it after a stream, losing the next request.
+        request.headers["connection"] = "close"
+        response = await self._pools[origin].handle_async_request(request)
+        if response.headers.get("server") != "llama.cpp":
+            self._keeps_alive.add(origin)
+        return response
 
     async def aclose(self) -> None:
         for pool in self._pools.values():
@@ -130,7 +138,7 @@ class _HttpModel:
         return reply
 
     async def _follow(self, response: httpx.Response, wire: Wire, on_text: OnText | None) -> None:
-        """Read server-sent events. In all three protocols each is one `data:` line that names its own type."""
+        """Read server-sent events. In these protocols each is one `data:` line that names its type."""
         pending = bytearray()
 
         def take(lines: bytearray) -> None:
