@@ -1,0 +1,34 @@
+"""A script's failure, worded so that its author can mend it."""
+
+import re
+
+from pydantic_monty import MontyRuntimeError, MontySyntaxError
+
+from ray_agents.core.text import clip
+from ray_agents.sandbox import MODULES
+
+_PRELUDE = "<python-input-0>"
+_REMEDIES = {
+    r"^ModuleNotFoundError": f"There is no network, and these are the modules: {MODULES}.",
+    r"support yield": "Build a list and return it.",
+    r"the 'del' statement": "Use .pop(), or assign None.",
+    r"support method decorators": "Use a plain method or function.",
+    r"support subclassing": "Use the built-in type as it is.",
+    r"'list' object is not an iterator": "A generator expression is a list here: write next(iter(...)).",
+    r"'dict' object has no attribute": 'Read a dict by key: hit["url"].',
+    r"No space left on device": "The workspace is full. Write less, or remove a file.",
+    r"^MemoryError": "Keep less at once: work in batches.",
+    r"time limit exceeded": "Look for a loop that never ends, or split the work.",
+}
+
+
+def explain(error: MontyRuntimeError | MontySyntaxError) -> str:
+    """The innermost lines of the script's own code, the error, and what to do where that is not plain."""
+    places = dict.fromkeys(
+        f"line {frame.line}: {(frame.source_line or '').strip()[:200]}"
+        for frame in error.traceback()
+        if frame.filename != _PRELUDE
+    )
+    message = clip(error.display("type-msg"), 1000)
+    remedies = [remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, message)]
+    return "\n".join([*list(places)[-3:], message, *remedies])
