@@ -7,7 +7,7 @@ from datetime import date
 from typing import Protocol
 from urllib.parse import urlsplit
 
-from ray_agents.core.errors import UsageError
+from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.specs import Filters
 
 KEY_NAMES = {  # in order of preference
@@ -22,7 +22,7 @@ NAMES = (*KEY_NAMES, "searxng", "ddgs")
 
 @dataclass(frozen=True)
 class Query:
-    """`filters` never has both a recency and dates. Using them is optional: the hits are checked anyway."""
+    """A back end may ignore `filters`, since its hits are checked. They hold a recency or dates, not both."""
 
     text: str
     limit: int = 10
@@ -37,6 +37,15 @@ class Hit:
     title: str
     text: str
     published: date | None = None
+
+
+class SearchError(ToolError):
+    """`retry_after` says that it may pass after these seconds; `billed`, that it may have been charged."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None, billed: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.billed = billed
 
 
 class SearchBackend(Protocol):
