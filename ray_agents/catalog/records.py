@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -105,25 +105,36 @@ def _layout(sample: list[str], separator: str, path: Path) -> tuple[tuple[int, i
     rows: list[Row] = []
     with suppress(UsageError):  # the sample may end inside a quoted cell
         rows.extend(_rows(sample, separator, path))
-    filled = [(number, sum(bool(cell.strip()) for cell in cells)) for number, cells in rows]
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     if not widths or _is_list(rows):
-        return (0, 0), 0
+        return (0, 0), _list_start(rows)
     width, count = max(widths.items(), key=lambda pair: (pair[1], -pair[0]))
-    # A title fills a cell or two, however it is padded. The header names most of what is filled.
-    fullest = min(width, max(n for _, n in filled))
-    return (count, width), next(number for number, n in filled if n > fullest / 2)
+    filled = {number: sum(bool(cell.strip()) for cell in cells) for number, cells in rows}
+    full = min(width, max(filled.values()))
+    # A title fills few cells, or stands apart. A header may leave a column unnamed.
+    header = next(
+        number for number, n in filled.items() if n >= full or (n > full / 2 and number + 1 in filled)
+    )
+    return (count, width), header
 
 
 def _is_list(rows: list[Row]) -> bool:
-    """One column under a one-word heading, with separators that are only punctuation in its text."""
-    (_, first), *rest = rows
-    if len(first) > 1:
+    """Whether this is one column, in which the separator is only punctuation."""
+    if len(rows[0][1]) > 1:
         return False
-    wide = next(cells for _, cells in rest if len(cells) > 1)
-    return len(first[0].split()) == 1 and (
-        any(cell.rstrip().endswith(("?", ".", "!")) for cell in wide) or len(wide[0].split()) > 4
-    )
+    first, *rest = dropwhile(lambda cells: len(cells) == 1, (cells for _, cells in rows))
+    prose = first[-1].rstrip().endswith(("?", ".", "!")) or len(first[0].split()) > 4
+    uneven = sum(len(cells) != len(first) for cells in rest)
+    return not rest or uneven > len(rest) / 2 or (prose and (uneven > 0 or len(rows[0][1][0].split()) == 1))
+
+
+def _list_start(rows: list[Row]) -> int:
+    """The header of a lone column is its first row, unless a one-word heading stands apart below that."""
+    if rows and len(rows[0][1][0].split()) > 1:
+        for (above, _), (number, cells) in pairwise(rows[:4]):
+            if number > above + 1 and " ".join(cells).strip().isidentifier():
+                return number
+    return 0
 
 
 def _names(headings: Iterable[str]) -> list[str]:

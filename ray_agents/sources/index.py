@@ -102,12 +102,12 @@ class Index:
 
     def _add(self, file: int | None, page: Page) -> None:
         title = " ".join(terms(page.title))
-        for passage, section in zip(page.passages, sections(p.text for p in page.passages), strict=True):
+        for passage, section in zip(page.passages, sections(page.passages), strict=True):
             fragment = "".join(passage.url.partition("#")[1:])
             row = self._db.execute(
                 "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", [file, fragment, page.title, passage.text]
             ).lastrowid
-            body = " ".join(terms(f"{section}\n{passage.text}"))
+            body = " ".join(terms(f"{passage.text}\n{section}"))
             self._db.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", [row, title, body])
 
     def read(self, url: str, fragment: str) -> list[Passage]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ray_agents.core.evidence import Passage
 from ray_agents.core.text import byte_size
 
 MAX_BYTES = 1600  # about 400 tokens, in any script
@@ -10,19 +11,18 @@ _SHORT = 200  # a block of fewer bytes says little alone, and joins its neighbou
 
 _HEADING = re.compile(r"(#{1,6}) +(\S.*)|(\w.*)\n(={3,}|-{3,}) *$", re.MULTILINE)
 _BLOCK = re.compile(
-    r"^ *(?P<fence>`{3,}|~{3,})[^`\n]*\n(?s:.*?)(?:^ *(?P=fence)[`~]* *$|\Z)"  # fenced code, blank lines and all
+    r"^ *(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n(?s:.*?)(?:^ *(?P=fence)[`~]* *$|\Z)"  # code, blank lines and all
     r"|^#{1,6} .*"
     r"|^[^\S\n]*\S.*(?:\n(?!#{1,6} | *(?:```|~~~))[^\S\n]*\S.*)*",
     re.MULTILINE,
 )
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?][\"”’)]* +(?![a-z ])|[。！？।؟][」”]?")
+_PARAGRAPH_END = re.compile(
+    r"[.!?。！？][\"”’)]*[^\S\n]*\n|\n(?= *(?:[|*•-]|\d+\.) )"
+)  # or a row's, or an item's
+_STOP = re.compile(rf"{_SENTENCE_END.pattern}|{_PARAGRAPH_END.pattern}|\n\n|\Z")
 # Where to cut a block that is too long, best first.
-_CUTS = (
-    re.compile(r"\n\s*\n"),
-    re.compile(r"[.!?。！？][\"”’)]*[^\S\n]*\n|\n(?= *(?:[|*•-]|\d+\.) )"),
-    re.compile(r"(?<!\b[A-Z])[.!?][\"”’)]* +(?![a-z ])|[。！？।؟][」”]?"),
-    re.compile(r"\n"),
-    re.compile(r"[\s，、；]"),
-)
+_CUTS = (re.compile(r"\n\s*\n"), _PARAGRAPH_END, _SENTENCE_END, re.compile(r"\n"), re.compile(r"[\s，、；]"))
 
 
 def split(text: str) -> list[str]:
@@ -37,7 +37,7 @@ def split(text: str) -> list[str]:
             heading = heading and bare
         spans.append((start, end))
         bare = heading
-    return [piece for start, end in spans for piece in cut(text[start:end], MAX_BYTES)]
+    return [text[start:end] for span in spans for start, end in _cut(text, *span, MAX_BYTES)]
 
 
 def _belongs(text: str, last: tuple[int, int], end: int) -> bool:
@@ -46,17 +46,24 @@ def _belongs(text: str, last: tuple[int, int], end: int) -> bool:
     return unfinished and byte_size(text[last[0] : end]) <= MAX_BYTES
 
 
-def cut(text: str, size: int) -> Iterator[str]:
-    """Pieces of at most `size` bytes, cut at the most natural places."""
+def sentences(text: str, size: int) -> Iterator[tuple[int, int]]:
+    """Where each sentence starts and ends. One of over `size` bytes comes in parts."""
     start = 0
-    while start < len(text):
-        window = text[start : start + size].encode(errors="replace")[:size].decode(errors="ignore")
+    for stop in _STOP.finditer(text):
+        yield from _cut(text, start, stop.end(), size)
+        start = stop.end()
+
+
+def _cut(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+    """Spans of at most `size` bytes, cut at the most natural places and without space around them."""
+    while start < stop:
+        window = text[start : min(stop, start + size)].encode(errors="replace")[:size].decode(errors="ignore")
         end = len(window) or 1
-        if start + end < len(text):
+        if start + end < stop:
             places = (cut.end() for cuts in _CUTS for cut in reversed([*cuts.finditer(window, end // 3)]))
             end = next(places, end)
-        if piece := text[start : start + end].strip():
-            yield piece
+        if (piece := window[:end]).strip():
+            yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
         start += end
 
 
@@ -67,10 +74,10 @@ def headings(text: str) -> Iterator[tuple[int, str]]:
         text = text[match.end() :].lstrip()
 
 
-def sections(passages: Iterable[str]) -> Iterator[str]:
+def sections(passages: Iterable[Passage]) -> Iterator[str]:
     """For each of a page's passages in turn, the headings that it stands under."""
     path: dict[int, str] = {}
     for passage in passages:
-        for level, heading in headings(passage):
+        for level, heading in headings(passage.text):
             path = {above: words for above, words in path.items() if above < level} | {level: heading[:200]}
         yield "\n".join(path.values())

@@ -1,8 +1,7 @@
 """Lexical ranking with a second hop, for a page in memory and for the document index alike.
 
-BM25 finds what a question mentions. The rest of the answer is often in a passage that shares few words
-with the question, but is named by one that shares many. So each of the best passages lends its score to
-those that it names, and to those that cover the part of the question that it lacks.
+BM25 finds what a question mentions. The rest of an answer is often in a passage that shares few words
+with the question, but shares a rare name with one that does. So passages are also scored in pairs.
 """
 
 import math
@@ -15,28 +14,23 @@ from typing import Protocol
 
 from ray_agents.core.evidence import Passage
 from ray_agents.core.text import byte_size
-from ray_agents.sources.passages import cut, sections
+from ray_agents.sources.passages import sections, sentences
 from ray_agents.sources.terms import keywords, names, terms
 
-_K1, _B = 1.2, 0.5  # BM25's saturation and length correction
-_TITLE = 2.0  # a term in a title counts as this many in the text
-_NAMED = 0.5  # the bonus for a passage whose subject the query names
-_SEEDS = 3
-_LINK = 1.0
-_PASSING = 0.5
-_OPENING = 0.8
-_ECHO = 0.3
-_DECAY = 1.0
-_OWN = 0.5
-_LEND = 0.3
-_MAX_TERMS = 48
+_K1, _B = 1.2, 0.75  # BM25's usual saturation and length correction
+_OPENING = 8  # a passage's first terms, which usually say what it is about
+_PROMINENT = 2  # a term in the title or the opening counts as this many more
+_SEEDS = 4  # the best matches, whose names are followed
+_ABOUT, _MENTIONS = 3, 2  # the worth of a name from a seed, in a passage that is about it or only holds it
+_MAX_QUERY = 2000  # characters
+_MAX_TERMS = 40
 _MAX_NAMES = 30
-_QUALIFIER = re.compile(r"\s*[(,].*")
+_QUALIFIER = re.compile(r"[(,].*")
 
 
 @dataclass(eq=False)
 class Entry:
-    """A passage with its terms, joined by spaces."""
+    """A passage with the terms of its title and text, joined by spaces."""
 
     id: int
     passage: Passage
@@ -44,21 +38,24 @@ class Entry:
     body: str
 
     @cached_property
+    def opening(self) -> list[str]:
+        return self.body.split(maxsplit=_OPENING)[:_OPENING]
+
+    @cached_property
     def subject(self) -> str:
-        """What others would call it: "Mercury", for the title "Mercury (planet)"."""
-        return " ".join(terms(_QUALIFIER.sub("", self.passage.title))) if self.title else ""
+        """What others would call it: "Mercury" for the title "Mercury (planet)", or a name it opens with."""
+        if self.title:
+            return " ".join(terms(_QUALIFIER.sub("", self.passage.title)))
+        first = next(names(self.passage.text), "")
+        return first if _holds(" ".join(self.opening), first) else ""
 
     @cached_property
     def padded(self) -> str:
         return f" {self.title} | {self.body} "
 
-    @cached_property
-    def opening(self) -> str:
-        return f" {' '.join(self.body.split(' ', 8)[:8])} "
-
 
 class Corpus(Protocol):
-    """A phrase is one term, or several joined by spaces."""
+    """Passages to rank. A phrase is one term, or several joined by spaces."""
 
     size: int
 
@@ -66,67 +63,100 @@ class Corpus(Protocol):
         """How many passages hold the phrase."""
 
     def matching(self, counts: dict[str, int]) -> Iterable[Entry]:
-        """At least the passages that best match these terms, each given with its count."""
+        """At least the passages that best match these terms, which come with their counts."""
 
     def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> Iterable[Entry]:
-        """At least the passages most likely to be about these names and to hold `wanted` terms."""
+        """Further passages that are about these names, or hold one along with `wanted` terms."""
+
+
+def rank(query: str, passages: Sequence[Passage]) -> list[int]:
+    """The index of every passage, best first. If nothing matches, they keep their order."""
+    return [entry.id for entry in search(query, _Passages(passages))]
+
+
+def snippet(query: str, text: str, max_tokens: int) -> str:
+    """The run of sentences in `text`, within `max_tokens`, that covers most of `query`."""
+    size = 4 * max_tokens
+    if byte_size(text) <= size or size <= 0:
+        return text if size > 0 else ""
+    spans = list(sentences(text, size))
+    wanted = set(keywords(query[:_MAX_QUERY]))
+    found = [wanted.intersection(terms(text[start:end])) for start, end in spans]
+    counts = Counter(term for held in found for term in held)
+
+    def window(first: int) -> tuple[float, str]:
+        start, last = spans[first][0], first
+        while last + 1 < len(spans) and byte_size(text[start : spans[last + 1][1]]) <= size:
+            last += 1
+        covered = sorted(set().union(*found[first : last + 1]))
+        return sum(_rarity(counts[term], len(spans)) for term in covered), text[start : spans[last][1]]
+
+    starts = [n for n, held in enumerate(found) if held] or range(len(spans))[:1]
+    return max(map(window, starts), key=lambda scored: scored[0], default=(0, ""))[1]
 
 
 def search(query: str, corpus: Corpus) -> list[Entry]:
     """The corpus's candidates for `query`, best first."""
     count = cache(corpus.count)
-
-    def rarity(phrase: str) -> float:
-        return math.log(1 + (corpus.size - count(phrase) + 0.5) / (count(phrase) + 0.5))
-
-    wanted = sorted(filter(count, keywords(query)[: 4 * _MAX_TERMS]), key=count)[:_MAX_TERMS]
-    weights = {term: rarity(term) for term in wanted}
-    asked = f" {' '.join(terms(query))} "
+    asked = terms(query[:_MAX_QUERY])
+    wanted = sorted(filter(count, keywords(query[:_MAX_QUERY])), key=count)[:_MAX_TERMS]
     pool = {entry.id: entry for entry in corpus.matching({term: count(term) for term in wanted})}
-    length = sum(len(entry.body) for entry in pool.values()) / max(1, len(pool)) + 1
+    weights = {term: _rarity(count(term), corpus.size) for term in wanted}
+    length = 1 + sum(len(entry.body) for entry in pool.values()) / max(1, len(pool))
+    match = cache(lambda entry: _match(entry, weights, " ".join(asked), length))
 
-    @cache
-    def match(entry: Entry) -> dict[str, float]:
-        damping = _K1 * (1 - _B + _B * len(entry.body) / length)
-        body, title = Counter(entry.body.split()), entry.title.split()
-        named = entry.subject.split() if f" {entry.subject} " in asked else ()
-        return {
-            term: weight * (tf * (_K1 + 1) / (tf + damping) + _NAMED * (term in named))
-            for term, weight in weights.items()
-            if (tf := body.get(term, 0) + _TITLE * (term in title))
-        }
-
-    def own(entry: Entry) -> float:
+    def direct(entry: Entry) -> float:
         return sum(match(entry).values())
 
-    seeds = sorted(filter(own, pool.values()), key=own, reverse=True)[:_SEEDS]
-    leads = {}
-    for seed in seeds:
+    leads: dict[Entry, dict[str, float]] = {}
+    for seed in sorted(filter(direct, pool.values()), key=direct, reverse=True)[:_SEEDS]:
         found = dict.fromkeys([seed.subject, *names(seed.passage.text)])
-        leads[seed] = [name for name in found if name and f" {name} " not in asked][:_MAX_NAMES]
+        new = [name for name in found if set(name.split()).difference(asked)][:_MAX_NAMES]
+        leads[seed] = {name: _rarity(count(name), corpus.size) for name in new}
         missing = [term for term in wanted if term not in match(seed)]
-        for entry in corpus.naming({name: count(name) for name in leads[seed]}, missing):
-            pool.setdefault(entry.id, entry)
+        pool = {e.id: e for e in corpus.naming({name: count(name) for name in new}, missing)} | pool
 
-    def link(seed: Entry, entry: Entry) -> float:
-        best = 0.0
-        if entry.subject and entry.subject != seed.subject and f" {entry.subject} " in seed.padded and f" {entry.subject} " not in asked:
-            best = rarity(entry.subject) * (1 if entry.subject in leads[seed] else _PASSING)
-        for name in leads[seed]:
-            if f" {name} " in entry.padded:
-                best = max(best, rarity(name) * (_OPENING if f" {name} " in entry.opening else _PASSING))
-        return best
+    entries = [pool[key] for key in sorted(pool)]
+    paired = {entry: direct(entry) for entry in entries}
+    for seed, named in leads.items():
+        for entry in entries:
+            if entry is not seed and (gain := _gain(match(entry), match(seed)) + _link(entry, named)):
+                for member in (seed, entry):
+                    paired[member] = max(paired[member], direct(seed) + gain)
+    by_match = sorted(entries, key=direct, reverse=True)
+    by_pair = {entry: n for n, entry in enumerate(sorted(by_match, key=paired.__getitem__, reverse=True))}
+    # Many a query needs no second hop, so pairs may delay a direct match but never bury it.
+    places = {entry: min(2 * n, by_pair[entry]) for n, entry in enumerate(by_match)}
+    return sorted(by_match, key=places.__getitem__)
 
-    scores = {entry: own(entry) * (1 + _OWN) for entry in pool.values()}
-    for seed in seeds:
-        known = match(seed)
-        for entry in pool.values():
-            if entry is not seed:
-                new = sum(max(_ECHO * score, score - known.get(term, 0)) for term, score in match(entry).items())
-                pair = own(seed) + new + _LINK * link(seed, entry)
-                scores[entry] = max(scores[entry], pair + _OWN * own(entry))
-                scores[seed] = max(scores[seed], pair + _OWN * own(seed))
-    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+def _rarity(count: int, size: int) -> float:
+    return math.log(1 + (size - count + 0.5) / (count + 0.5))
+
+
+def _holds(text: str, phrase: str) -> bool:
+    return f" {phrase} " in f" {text} "
+
+
+def _match(entry: Entry, weights: dict[str, float], asked: str, length: float) -> dict[str, float]:
+    """BM25 term by term, with a bonus when the query names the passage's subject in full."""
+    held = [term for term in weights if f" {term} " in entry.padded]
+    if not held:
+        return {}
+    damping = _K1 * (1 - _B + _B * len(entry.body) / length)
+    counts = Counter([*entry.body.split(), *[*set(entry.title.split()), *set(entry.opening)] * _PROMINENT])
+    named = entry.subject.split() if _holds(asked, entry.subject) else []
+    return {t: weights[t] * (counts[t] * (_K1 + 1) / (counts[t] + damping) + (t in named)) for t in held}
+
+
+def _gain(match: dict[str, float], known: dict[str, float]) -> float:
+    """How much of the query a passage covers better than the seed does."""
+    return sum(max(0, score - known.get(term, 0)) for term, score in match.items())
+
+
+def _link(entry: Entry, named: dict[str, float]) -> float:
+    shared = (name for name in named if f" {name} " in entry.padded)
+    return max((named[n] * (_ABOUT if n == entry.subject else _MENTIONS) for n in shared), default=0)
 
 
 class _Passages:
@@ -134,11 +164,12 @@ class _Passages:
 
     def __init__(self, passages: Sequence[Passage]) -> None:
         self.size = len(passages)
-        titled = len({passage.title for passage in passages}) > 1  # a title that all share tells none apart
-        under = [""] * self.size if titled else sections(passage.text for passage in passages)
+        one_page = len({passage.title for passage in passages}) == 1  # whose title tells none apart
         self._entries = [
-            Entry(n, passage, " ".join(terms(passage.title)) if titled else "", " ".join(terms(f"{passage.text}\n{section}")))
-            for n, (passage, section) in enumerate(zip(passages, under, strict=True))
+            Entry(n, passage, "", " ".join(terms(f"{passage.text}\n{section}")))
+            if one_page
+            else Entry(n, passage, " ".join(terms(passage.title)), " ".join(terms(passage.text)))
+            for n, (passage, section) in enumerate(zip(passages, sections(passages), strict=True))
         ]
 
     def count(self, phrase: str) -> int:
@@ -150,17 +181,3 @@ class _Passages:
 
     def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> Iterable[Entry]:
         return ()
-
-
-def rank(query: str, passages: Sequence[Passage]) -> list[int]:
-    """The index of every passage, best first. Those that nothing speaks for keep their order."""
-    return [entry.id for entry in search(query, _Passages(passages))]
-
-
-def snippet(query: str, text: str, max_tokens: int) -> str:
-    """The contiguous span of `text`, within `max_tokens`, that matches `query` best."""
-    size = 4 * max_tokens
-    if byte_size(text) <= size:
-        return text
-    pieces = [Passage("", "", piece) for piece in cut(text, size)]
-    return pieces[rank(query, pieces)[0]].text if pieces else ""
