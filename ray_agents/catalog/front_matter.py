@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -49,7 +49,8 @@ def read_document(path: Path) -> Document:
         raise broken(path, line, f"The front matter is not YAML ({cause}). {fix}") from None
     if not isinstance(root, yaml.MappingNode) and root.value:
         raise broken(path, _line(root), "The front matter must be `key: value` lines.")
-    fields, lines = {}, {}
+    fields: dict[str, Any] = {}
+    lines: dict[str, int] = {}
     for key, node in root.value:
         name = re.sub(r"[- ]|(?<=[a-z])(?=[A-Z])", "_", str(_data(key))).lower()
         if name in lines:
@@ -90,8 +91,7 @@ def _compose_strictly(path: Path, header: str) -> yaml.Node:
             raise broken(path, _line(event), "YAML aliases (`*name`) are not read. Write the value out.")
         if depth > MAX_NESTING:
             raise broken(path, _line(event), f"Values may nest {MAX_NESTING} deep. Flatten this one.")
-    node: yaml.Node = yaml.compose(header, _LOADER)
-    return node
+    return cast(yaml.Node, yaml.compose(header, _LOADER))  # never None: the header begins with `---`
 
 
 def _data(node: yaml.Node) -> Any:

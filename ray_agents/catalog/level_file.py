@@ -17,10 +17,12 @@ from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, ModelChoice
 
 FORMAT = 1
-MAX_BYTES = 512 * 1024
+MAX_BYTES = 256 * 1024
 PROMPT_SETS = Path(__file__).parent / "prompts"
 
 _LIMITS = [field.name for field in fields(Limits)]
+# tomllib's time and memory grow with the square of the number of parts in a dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){32}""")
 
 
 def _model_name(name: str) -> str:
@@ -74,10 +76,13 @@ class _Fault(Exception):
 def read_level(path: Path, name: str, version: str, find: Callable[[str], Level]) -> Level:
     """The level in a file. `find` opens the level that it extends."""
     text = read_text(path, MAX_BYTES)
+    too_deep = broken(path, None, "Values nest too deeply. Flatten them.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
         return _level(tomllib.loads(text), name, version, find)
     except RecursionError:
-        raise broken(path, None, "Values nest too deeply. Flatten them.") from None
+        raise too_deep from None
     except _Fault as fault:
         key, problem = fault.args
         spot = re.search(rf"^[ \t]*(?:\[[\w.]*)?\b{re.escape(key)}\b[ \t]*[=.\]]", text, re.MULTILINE)
@@ -92,8 +97,9 @@ def to_toml(level: Level) -> str:
     """The whole level, so that the file depends on no other."""
     import tomli_w
 
+    header = {"format": FORMAT, "prompt_set": _prompt_sets()[-1]}
     try:
-        return tomli_w.dumps({"format": FORMAT} | _table(level), multiline_strings=True)
+        return tomli_w.dumps(header | _table(level), multiline_strings=True)
     except TypeError as error:
         raise UsageError(f"Level {level.name} holds a value that TOML cannot: {error}.") from None
 
@@ -147,8 +153,12 @@ def _check_keys(kind: str, keys: Collection[str], known: Collection[str]) -> Non
             raise _Fault(key, unknown(kind, key, known))
 
 
+def _prompt_sets() -> list[str]:
+    return sorted(folder.name for folder in PROMPT_SETS.glob("2*"))
+
+
 def _prompt_set(name: object) -> dict[str, str]:
-    sets = sorted(folder.name for folder in PROMPT_SETS.iterdir() if folder.is_dir())
+    sets = _prompt_sets()
     if (chosen := str(name or sets[-1])) not in sets:
         raise _Fault("prompt_set", unknown("prompt set", chosen, sets))
     return {path.stem: read_text(path, MAX_BYTES) for path in sorted((PROMPT_SETS / chosen).glob("*.md"))}

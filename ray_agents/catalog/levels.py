@@ -41,9 +41,9 @@ class _Entry:
 
     @property
     def rank(self) -> tuple[str, int]:
-        """Newer is greater, and a draft is newer than any version."""
+        """Newer is greater. A draft comes last, so that a version tuned from it takes over its name."""
         dated = _VERSION.fullmatch(self.version)
-        return (dated[1], int(dated[2])) if dated else ("draft", 0)
+        return (dated[1], int(dated[2])) if dated else ("", 0)
 
     @property
     def rolled_back(self) -> Path:
@@ -72,7 +72,7 @@ def save_level(level: Level, evidence: dict[str, Any]) -> Level:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         earlier = [entry for entry in _entries(()) if entry.name == name]
-        day, number = max((entry.rank for entry in earlier if entry.version), default=("", 0))
+        day, number = max((entry.rank for entry in earlier), default=("", 0))
         today = datetime.now(UTC).date().isoformat()
         version = f"{today}.0" if today > day else f"{day}.{number + 1}"
         path, unfinished = folder / f"{name}@{version}.toml", folder / f"{name}@{version}.unfinished"
@@ -122,11 +122,13 @@ def _find(wanted: str, entries: list[_Entry], folder: Path, chain: tuple[Path, .
         return _open(_Entry(folder / Path(wanted).expanduser()), entries, chain)
     name, at, version = wanted.strip().lower().partition("@")
     named = [entry for entry in entries if entry.name == name]
-    for entry in named:
-        if not at and not entry.rolled_back.exists() and entry.path.resolve() not in chain:
-            return _open(entry, entries, chain)
-        if version and version == entry.version:
-            return _open(entry, entries, chain)
+    if at:
+        matches = [entry for entry in named if version and entry.version == version]
+    else:
+        start = max((i + 1 for i, entry in enumerate(named) if entry.path.resolve() in chain), default=0)
+        matches = [entry for entry in named[start:] if not entry.rolled_back.exists()]
+    if matches:
+        return _open(matches[0], entries, chain)
     if version.startswith("draft-"):
         for entry in named:
             if not entry.version and (level := _open(entry, entries, chain)).version == version:
@@ -136,7 +138,7 @@ def _find(wanted: str, entries: list[_Entry], folder: Path, chain: tuple[Path, .
     elif at:
         problem = unknown("pin", wanted, [f"{name}@{e.version}" for e in named if e.version])
     else:
-        problem = f"Level {name} extends itself, or has been rolled back. Name a pin or another level."
+        problem = f"Level {name} is extended in a circle, or was rolled back. Name a pin or another level."
     raise broken(chain[-1], None, problem) if chain else UsageError(problem)
 
 

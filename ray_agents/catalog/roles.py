@@ -145,6 +145,9 @@ def _read_all(source: Path, problems: list[str]) -> dict[str, Role]:
 
 def _from_document(document: Document, problems: list[str]) -> Role:
     written = {_SYNONYMS.get(key, key): key for key in document.fields if key not in _NOT_OURS.split()}
+    for synonym, key in _SYNONYMS.items():
+        if {synonym, key} <= document.fields.keys():
+            raise document.broken(synonym, f"`{synonym}` is another name for `{key}`. Keep one.")
     ours = list(_Fields.model_fields)
     strange = [key for key in written if key not in ours]
     for key in strange:
