@@ -105,7 +105,7 @@ def to_toml(level: Level) -> str:
 
 
 def _level(table: dict[str, Any], name: str, version: str, find: Callable[[str], Level]) -> Level:
-    if (stated := table.pop("format", FORMAT)) != FORMAT:
+    if (stated := str(table.pop("format", FORMAT))) != str(FORMAT):
         raise _Fault("format", f"This release reads format {FORMAT}, not {stated!r}. Upgrade ray-agents.")
     for key, value in (("name", name), ("version", version)):
         if table.pop(key, value) != value:
@@ -124,6 +124,8 @@ def _level(table: dict[str, Any], name: str, version: str, find: Callable[[str],
     except ValidationError as error:
         raise _Fault(*first_fault(error)) from None
     _check_prompts(settings.prompts, base["prompts"])
+    if extends is None and "tools" not in table:  # most likely, `extends` was forgotten
+        raise _Fault("extends", 'Add `extends = "medium"` to build on a level, or `tools` to start afresh.')
     values = dict(settings)
     limits = Limits(**{key: values.pop(key) for key in _LIMITS})
     values["models"] = {

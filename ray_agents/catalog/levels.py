@@ -23,6 +23,7 @@ SHIPPED = Path(__file__).parent / "levels.d"
 ORDER = ("fast", "low", "medium", "high", "xhigh", "ultra")
 MAX_EXTENDS = 16
 
+_FILES = "[!.]*.[tT][oO][mM][lL]"
 _NAME = re.compile(r"\w[\w-]{0,63}")
 _VERSION = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 
@@ -108,7 +109,7 @@ def _entries(dirs: Sequence[Path]) -> list[_Entry]:
     return [
         entry
         for folder in (*given, home() / "levels", SHIPPED)
-        for entry in sorted(map(_Entry, folder.glob("[!.]*.toml")), key=lambda e: e.rank, reverse=True)
+        for entry in sorted(map(_Entry, folder.glob(_FILES)), key=lambda e: e.rank, reverse=True)
     ]
 
 

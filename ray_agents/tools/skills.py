@@ -1,5 +1,6 @@
 """`load_skill`: the skill tree, revealed to a model one level at a time."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from ray_agents.catalog.files import unknown
@@ -12,7 +13,8 @@ from ray_agents.core.tool import ToolContext, ToolOutput, tool
 def skill_text(skills: Mapping[str, Skill], name: str, tools: Collection[str] | None = None) -> str:
     """A skill as a model reads it. Given an agent's `tools`, it points only at what that agent can load."""
     skill = skills[name]
-    parts = [skill.instructions]
+    # A line that begins `[1] ` would be taken for a passage that the agent has been shown.
+    parts = [re.sub(r"^(?=\[\d+\] )", " ", skill.instructions, flags=re.MULTILINE)]
     if tools is None or "load_skill" in tools:
         if children := [s for s in skills.values() if s.parent == name and _usable(s, tools)]:
             parts.append(f"Narrower skills, for `load_skill`:\n{_listing(children)}")

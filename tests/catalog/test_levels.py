@@ -82,7 +82,7 @@ def test_a_drafts_pin_opens_only_while_its_content_is_the_same(write):
 def test_folders_take_precedence_in_order_and_a_level_may_extend_its_namesake(write):
     write("home/levels/medium.toml", 'extends = "medium"\nmax_steps = 2\nsearch_tokens = 99')
     folder = write("project/medium.toml", 'extends = "medium"\nmax_steps = 3').parent
-    write("project/audit.toml", 'extends = "low"')
+    write("project/AUDIT.TOML", 'extends = "low"')
     level = load_level("medium", [folder])
     assert (level.limits.max_steps, level.search_tokens) == (3, 99)
     assert load_level(PIN, [folder]).limits.max_steps == 15
@@ -91,7 +91,7 @@ def test_folders_take_precedence_in_order_and_a_level_may_extend_its_namesake(wr
 
 def test_versions_are_ordered_by_number(write):
     for number in (2, 10):
-        write(f"home/levels/mine@2026-01-01.{number}.toml", f"max_steps = {number}")
+        write(f"home/levels/mine@2026-01-01.{number}.toml", "tools = []")
     assert load_level("mine").pin == "mine@2026-01-01.10"
 
 
@@ -111,6 +111,8 @@ def test_versions_are_ordered_by_number(write):
         ("max_cost = nan", "should be a finite number"),
         ('tools = "search"', "should be a list"),
         ("models = 3", "`models` is 3"),
+        ("", "Add `extends"),
+        ("max_steps = 3", "Add `extends"),
         ("format = 2", "Upgrade ray-agents"),
         ('name = "other"', "The file's name sets `name`"),
         ("extends = medium", r"not TOML: .*line 1"),
@@ -157,7 +159,7 @@ def test_a_saved_version_takes_over_from_its_draft_and_does_not_depend_on_it(wri
     draft = load_level("mine")
     saved = save_level(draft, {})
     assert saved == replace(draft, version=saved.version)
-    write("home/levels/mine.toml", "max_steps = 1")
+    write("home/levels/mine.toml", "max_steps = 1\ntools = []")
     assert load_level("mine") == saved
     assert roll_back("mine").limits.max_steps == 1
 
