@@ -121,8 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, target.path, dict(parse_qsl(target.query)), self.headers, body)
         site.requests.append(request)
         reply = site.routes.get(request.path, Reply("Nothing here", status=404))
-        reply = reply(request) if callable(reply) else reply
-        with suppress(ConnectionError):  # a client may stop reading
+        with suppress(ConnectionError):  # a client may stop reading, and a route may raise it to hang up
+            reply = reply(request) if callable(reply) else reply
             self._send(reply if isinstance(reply, Reply) else Reply(reply))
 
     do_POST = do_GET
