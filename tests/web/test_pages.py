@@ -89,6 +89,13 @@ async def test_a_page_may_name_its_charset_only_in_a_tag_or_nowhere(read, charse
     assert text in (await read(source.encode(charset or "utf-8"))).text
 
 
+@pytest.mark.parametrize("tag", ["", '<meta charset="iso-8859-1">'])
+async def test_the_charset_in_the_header_is_used(read, tag):
+    text = "Le café coûte 5 € à Genève."
+    reply = Reply(article("Prix", text, head=tag).encode("cp1252"), "text/html; charset=ISO-8859-1")
+    assert (await read(reply)).text == text
+
+
 @pytest.mark.parametrize(
     "wall",
     [

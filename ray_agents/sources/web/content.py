@@ -10,6 +10,8 @@ from ray_agents.sources.web.download import Download
 _HTML = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _MEDIA = ("image/", "audio/", "video/", "font/")
+# On the web, these labels stand for wider encodings.
+_ON_THE_WEB = {"": "utf-8-sig", "iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}
 
 # A wall is short and speaks to the visitor. An article about walls is longer, or only quotes their words.
 _LONGEST_WALL = 1000  # bytes of main text
@@ -37,17 +39,19 @@ _WALL_TITLE = re.compile(
 def read_download(download: Download) -> Page:
     """Go by the leading bytes and then the content type, never by the URL. This can take seconds."""
     url, data, kind = str(download.url), download.body, download.kind
+    charset = (download.charset or "").lower()
     start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
     try:
         if start.startswith(b"%PDF-") or (kind == "application/pdf" and b"%PDF-" in start):
             return read_pdf(data, url)
         marked_up = _HTML.match(start)
-        if not marked_up and (kind.startswith(_MEDIA) or _is_binary(_decode(data[:4096], download.charset))):
+        if not marked_up and (kind.startswith(_MEDIA) or _is_binary(_decode(data[:4096], charset))):
             raise ToolError(f"Cannot read {url}: it is binary ({kind}), not HTML, PDF or text.")
         if marked_up or kind in ("text/html", "application/xhtml+xml"):
-            page = read_html(data, url)
+            # The HTML reader sees a <meta> tag, but not the header, which outranks it.
+            page = read_html(data if charset in ("", "utf-8") else _decode(data, charset).encode(), url)
         else:
-            page = read_text(_decode(data, download.charset), url)
+            page = read_text(_decode(data, charset), url)
     except UsageError as error:
         raise ToolError(str(error)) from None
     if _is_wall(page):
@@ -55,9 +59,9 @@ def read_download(download: Download) -> Page:
     return page
 
 
-def _decode(data: bytes, charset: str | None) -> str:
+def _decode(data: bytes, charset: str) -> str:
     try:
-        return data.decode(charset or "utf-8-sig", errors="replace")
+        return data.decode(_ON_THE_WEB.get(charset, charset), errors="replace")
     except (LookupError, ValueError):
         raise ToolError(f"Cannot read the page: its character set, {charset!r:.40}, is unknown.") from None
 
