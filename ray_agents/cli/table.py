@@ -18,7 +18,7 @@ def export_table(result: Result, format: Literal["csv", "jsonl", "markdown"]) ->
     """One line per row: its key, its fields, and the quotes behind it."""
     rows = result.table
     if format == "jsonl":
-        return "".join(json.dumps(_record(row), ensure_ascii=False) + "\n" for row in rows)
+        return "".join(json.dumps(_record(row)) + "\n" for row in rows)
     names = list(dict.fromkeys(name for row in rows for name in row.fields))
     header = [
         "key",

@@ -2,12 +2,13 @@
 
 import re
 
-from pydantic_monty import MontyRuntimeError, MontySyntaxError
+from pydantic_monty import MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
 
 from ray_agents.core.text import clip
 from ray_agents.sandbox import MODULES
 
 _PRELUDE = "<python-input-0>"
+_TOO_SLOW = "Look for a loop that never ends, or split the work."
 _REMEDIES = {
     r"^ModuleNotFoundError": f"There is no network, and these are the modules: {MODULES}.",
     r"support yield": "Build a list and return it.",
@@ -18,12 +19,16 @@ _REMEDIES = {
     r"'dict' object has no attribute": 'Read a dict by key: hit["url"].',
     r"No space left on device": "The workspace is full. Write less, or remove a file.",
     r"^MemoryError": "Keep less at once: work in batches.",
-    r"time limit exceeded": "Look for a loop that never ends, or split the work.",
+    r"time limit exceeded": _TOO_SLOW,
 }
 
 
-def explain(error: MontyRuntimeError | MontySyntaxError) -> str:
+def explain(error: MontyError) -> str:
     """The innermost lines of the script's own code, the error, and what to do where that is not plain."""
+    if isinstance(error, MontyCrashedError) and error.timed_out:
+        return f"TimeoutError: time limit exceeded\n{_TOO_SLOW}"
+    if not isinstance(error, MontyRuntimeError | MontySyntaxError):
+        return f"The interpreter crashed: {error}"
     places = dict.fromkeys(
         f"line {frame.line}: {(frame.source_line or '').strip()[:200]}"
         for frame in error.traceback()

@@ -47,7 +47,7 @@ class MontySandbox:
             # These two stop the interpreter in mid-operation, and its heap cannot be trusted afterwards.
             sound = not isinstance(failure.exception(), TimeoutError | MemoryError)
         except monty.MontyError as failure:
-            error = f"The interpreter crashed: {failure}"
+            error = explain(failure)
         except _Stopped as stopped:
             error = str(stopped)
         finally:

@@ -33,6 +33,9 @@ async def run_code(context: ToolContext, code: str) -> ToolOutput:
         files = dict(before)
         try:
             execution = await session.sandbox.run(code, sdk.call, files)
+        except BaseException:  # such as the tool's timeout, which ends the interpreter but not the agent
+            session.notice = agent.run.prompt("sandbox_restarted")
+            raise
         finally:
             written = save_files(agent, before, files)
         notice, session.notice = session.notice, ""

@@ -22,6 +22,7 @@ from ray_agents.tools.sdk.store import Store
 Inputs = Annotated[list[Any], Field(max_length=10_000)]
 Limit = Annotated[int, Field(ge=1, le=50)]
 CONCURRENCY = 8
+MOST_INPUTS = 100_000  # per script: searching documents is free, so no cap would end a loop of searches
 
 
 class Sdk:
@@ -47,6 +48,8 @@ class Sdk:
 
     async def call(self, message: str) -> str:
         """`[method, arguments]` to the method's reply, both as JSON. A wrong call raises `ValueError`."""
+        if sum(counts.total() for counts in self._errors.values()) >= MOST_INPUTS:
+            raise ValueError(f"One script hands the SDK at most {MOST_INPUTS:,} inputs.")
         try:
             method, arguments = from_json(message, allow_inf_nan=False)
             pending = self._methods[method](**arguments)
