@@ -105,7 +105,7 @@ async def test_errors_say_what_to_do(run, code, remedy):
         ("import time\nwhile True: time.sleep(9)", {"seconds": 0.3}, "never ends"),
         ("a = []\nwhile True: a.append('x' * 10**6)", {}, "MemoryError"),
         ("'x' * 10**11", {}, "MemoryError"),
-        ("a = []\nfor _ in range(60): a = [a, a]\na", {"seconds": 0.5}, "limit exceeded"),
+        ("a = []\nfor _ in range(60): a = [a, a]\na", {}, "MemoryError"),
         ("while True: print('x' * 1000)", {}, "Print less"),
         ("while True: _host('x')", {}, "Stopped after 300 SDK and file calls"),
     ],
