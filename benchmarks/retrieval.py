@@ -64,7 +64,9 @@ def pages(tasks, corpus):
     plain = plain_bm25(map(titled, corpus))
     for task in tasks:
         page = [record for record in corpus if record["id"] in task["supporting_ids"]]
-        page += [corpus[n] for n in plain(task["question"], PAGE) if corpus[n] not in page][: PAGE - len(page)]
+        page += [corpus[n] for n in plain(task["question"], PAGE) if corpus[n] not in page][
+            : PAGE - len(page)
+        ]
         random.Random(task["id"]).shuffle(page)
         yield page
 

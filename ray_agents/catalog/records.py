@@ -16,6 +16,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 TABLES = (".csv", ".tsv")
 MAX_RECORD = 10_000_000  # characters in a line or a cell; a file is streamed, so it may be any size
 _SAMPLE = 50  # lines from which a table's separator and header are worked out
+_BLANK = re.compile(r"\s*+(?:```\w*)?\s*")  # or the fence around a table pasted from a chat
 
 Row = tuple[int, list[str]]
 
@@ -45,7 +46,7 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 
 def _objects(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines, 1):
-        if not (line := line.lstrip("\ufeff").strip()):  # files that were joined keep their marks
+        if _BLANK.fullmatch(line := line.lstrip("\ufeff")):  # files that were joined keep their marks
             continue
         try:
             record = json.loads(line)
@@ -65,13 +66,13 @@ def _table(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, An
     else:
         separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
     separator = max(separators, key=lambda separator: _layout(sample, separator, path)[0])
-    _, start = _layout(sample, separator, path)
+    fit, start = _layout(sample, separator, path)
+    if not any(fit):  # a plain list, in which nobody quotes a comma
+        separator = "\x1f"
     rows = (row for row in _rows(chain(sample, lines), separator, path) if row[0] >= start)
     _, header = next(rows, (0, []))
     names = _names(header)
     for number, cells in rows:
-        if len(header) == 1:  # a plain list: nobody quotes its commas
-            cells = [separator.join(cells)]
         if any(cell.strip() for cell in cells[len(header) :]):
             raise UsageError(
                 f"{path}, line {number}: {len(cells)} cells under {len(header)} headings; "
@@ -94,7 +95,7 @@ def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
                 return
             if cells and cells[-1].endswith(end):
                 break
-            if any(map(str.strip, cells)):
+            if not _BLANK.fullmatch("".join(cells)):
                 yield number, cells
             number = reader.line_num + 1
     raise UsageError(f'{path}, line {number}: a quote is never closed; write a quote inside a cell as "".')
@@ -129,12 +130,13 @@ def _is_list(rows: list[Row]) -> bool:
 
 
 def _list_start(rows: list[Row]) -> int:
-    """The header of a lone column is its first row, unless a one-word heading stands apart below that."""
+    """A lone column's header is its first row, unless that is a comment, or a title that stands apart."""
+    rows = list(dropwhile(lambda row: row[1][0].startswith("#"), rows))
     if rows and len(rows[0][1][0].split()) > 1:
         for (above, _), (number, cells) in pairwise(rows[:4]):
             if number > above + 1 and " ".join(cells).strip().isidentifier():
                 return number
-    return 0
+    return rows[0][0] if rows else 0
 
 
 def _names(headings: Iterable[str]) -> list[str]:

@@ -5,8 +5,10 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
+import anyio
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core import events as ev
@@ -18,7 +20,10 @@ from ray_agents.core.meter import Meter, Terms, message_bytes, request_bytes
 from ray_agents.core.middleware import Middleware
 from ray_agents.core.specs import AgentSpec, ModelSpec, RunSpec
 from ray_agents.core.state import AgentState
+from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import Tool
+
+QUOTE_TOKENS = 8000  # of the passages that come with a report; the rest are citable but not shown
 
 
 @dataclass(eq=False)
@@ -36,6 +41,7 @@ class Agent:
     state: AgentState = field(default_factory=AgentState)
     inbox: list[ev.Mail] = field(default_factory=list)
     ends_at: float = math.inf  # on this process's monotonic clock
+    researching: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # cancel it to wrap up now
     overflowed: bool = False  # the provider has just refused the context as too long
 
     @property
@@ -147,11 +153,19 @@ class Agent:
         return text.strip()
 
     def admit(self, cited: Cited) -> str:
-        """Another agent's words as text for the context: renumbered, and followed by their passages."""
+        """Another agent's words for the context: renumbered, and followed by the quotes that fit."""
         if not cited.passages:
             return cited.text
-        shown = self.show(cited.passages)
-        return f"{self.state.evidence.adopt(cited.text, Evidence(cited.passages).get)}\n\n{shown}"
+        self.number(cited.passages)
+        text = self.state.evidence.adopt(cited.text, Evidence(cited.passages).get)
+        room = min(self.model.context_window // 8, QUOTE_TOKENS)
+        sizes = accumulate(estimate_tokens(p.text + p.url + p.title) for p in cited.passages)
+        return f"{text}\n\n{self.show(cited.passages[: sum(size <= room for size in sizes)])}".strip()
+
+    def read(self, mail: ev.Mail) -> str:
+        """Take mail out of the inbox, as text. The event that adds the text must carry the mail's id."""
+        self.inbox.remove(mail)
+        return self.run.prompt(mail.kind, sender=mail.sender, text=self.admit(mail.body))
 
     def record(self, findings: Iterable[Finding]) -> None:
         """Keep findings in the journal, whatever becomes of this agent."""

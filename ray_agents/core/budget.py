@@ -19,6 +19,20 @@ class Limits:
         return Limits(**vars(defaults) | {k: v for k, v in vars(self).items() if v is not None})
 
 
+def closing_seconds(timeout: float | None) -> float:
+    """The part of an agent's time that is kept for its last call."""
+    return min(0.25 * (timeout or 0), 90)
+
+
+@dataclass(frozen=True)
+class RateLimit:
+    """What a provider allows, for all the agents and runs of one `Researcher` together."""
+
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    concurrency: int | None = None
+
+
 @dataclass(frozen=True)
 class Tokens:
     """One call's token counts. `input` includes the `cached` and `cache_written` ones."""

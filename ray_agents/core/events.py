@@ -45,6 +45,11 @@ class RunStarted(Event):
 
 @dataclass
 class RunResumed(Event):
+    recovered: bool = False  # by the Researcher itself, after its orchestrator died
+
+
+@dataclass
+class MergeRequested(Event):
     pass
 
 
@@ -169,7 +174,7 @@ class Reserved(Event):
     amount: float
     purpose: str
     model: str = ""
-    holdback: float | None = None
+    holdback: float = 0.0  # what is kept for the agent's last call from now on
 
 
 @dataclass

@@ -69,6 +69,10 @@ class Evidence:
         """Rewrite another table's markers with this table's numbers. Those that point nowhere go."""
         return replace_markers(text, lambda n: self.number(found) if (found := source(n)) else None)
 
+    def state(self, finding: Finding) -> str:
+        """A finding as text, cited with this table's numbers."""
+        return f"{disarm(finding.text)} {''.join(f'[{self.number(p)}]' for p in finding.passages)}".rstrip()
+
     def cite(self, text: str) -> Cited:
         """Make text that uses this table's numbers stand on its own, numbered by first appearance."""
         cited = Evidence()

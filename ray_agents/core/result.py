@@ -29,6 +29,7 @@ class Report:
     status: Status
     stop_reason: StopReason
     answer: Cited
+    written: bool = False  # by the model; otherwise code listed the findings so far
     matched: bool = False  # the model cited nothing, and code attached the passages
     error: str | None = None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from ray_agents.core.budget import Limits, Price
+from ray_agents.core.budget import Limits, Price, RateLimit
 from ray_agents.core.evidence import Cited
 from ray_agents.core.messages import JsonSchema
 
@@ -24,6 +24,7 @@ class ModelSpec:
     reasoning: str | None = None
     echo_reasoning: bool = True
     stream: bool = True
+    rate_limit: RateLimit | None = None
     plans: bool = True  # False for a model that can read but not drive tools: code searches for it
 
     @property

@@ -25,6 +25,7 @@ class AgentState:
     findings: list[Finding] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
     calls: dict[str, ToolCall] = field(default_factory=dict)  # every call that was started, by id
+    call_ids: set[str] = field(default_factory=set)  # of every call that was asked for
     pending: list[ToolCall] = field(default_factory=list)  # of the last reply, still without a result
     last_reply: ev.ModelReplied | None = None
     measured: Measured = field(default_factory=Measured)
@@ -38,6 +39,7 @@ class AgentState:
             case ev.ModelReplied(message=message):
                 self.history.append(message)
                 self.pending = list(message.calls)
+                self.call_ids.update(call.id for call in message.calls)
                 self.last_reply = event
                 self.replies += 1
                 self.steps += not event.closing

@@ -96,7 +96,7 @@ class Anthropic(Wire):
         blocks = native["blocks"] if native and native["prefix"] == self._prefix else []
         if blocks and sum(block["type"] == "tool_use" for block in blocks) == len(calls):
             return [block | calls.pop(0) if block["type"] == "tool_use" else block for block in blocks]
-        return calls if calls and text is EMPTY else [{"type": "text", "text": text}, *calls]
+        return calls if calls and not message.text.strip() else [{"type": "text", "text": text}, *calls]
 
     def feed(self, event: Json) -> str:
         match event.get("type"):

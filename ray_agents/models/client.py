@@ -5,7 +5,7 @@ import ipaddress
 import json
 import urllib.request
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,7 @@ CONNECT_TIMEOUT = 30.0
 SILENCE_TIMEOUT = 600.0  # a model may think for minutes before its first byte
 LARGEST_REPLY = 64 * 2**20  # bytes, with a stream's framing
 
+_SOCKETS = 10_240  # the most that macOS grants
 _WIRES: dict[str, type[Wire]] = {"openai": Responses, "anthropic": Anthropic}
 _HEADERS = {"content-type": "application/json", "user-agent": "ray-agents"}
 # Requests queue for the local model, so there silence is no sign of trouble.
@@ -35,6 +36,7 @@ _url = functools.lru_cache(maxsize=64)(httpx.URL)  # parsing one is a good part 
 @asynccontextmanager
 async def http_client(silence: float = SILENCE_TIMEOUT) -> AsyncIterator[httpx.AsyncClient]:
     """One client for all the model calls of a process. It sets no limit on how many run at once."""
+    _allow_many_sockets()
     timeout = httpx.Timeout(silence, connect=CONNECT_TIMEOUT)
     async with httpx.AsyncClient(transport=_Router(), timeout=timeout) as client:
         yield client
@@ -81,7 +83,20 @@ def _proxy(url: httpx.URL) -> httpx.Proxy | None:
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if loopback or not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
-    return httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}")
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith("http"):
+        raise httpx.ProxyError("only HTTP proxies work: change or unset the proxy variable")
+    return httpx.Proxy(proxy)
+
+
+def _allow_many_sockets() -> None:
+    """Each call in flight holds one, and the usual allowance is only 256 or 1,024 open files."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _SOCKETS:  # no limit is written as -1
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _SOCKETS else _SOCKETS, hard))
 
 
 @dataclass
@@ -108,6 +123,8 @@ class _HttpModel:
             response = await self.client.send(post, stream=True)
             try:
                 return await self._read(response, wire, on_text)
+            except (ValueError, LookupError, TypeError, AttributeError):  # JSON of another shape, or none
+                raise self._lost("sent a reply that is not in its protocol") from None
             finally:
                 await response.aclose()
         except (httpx.RequestError, aiohttp.ClientError) as error:
@@ -120,8 +137,6 @@ class _HttpModel:
                 ) from None
             silent = isinstance(error, httpx.TimeoutException)
             raise self._lost("went silent" if silent else "broke off its reply") from None
-        except (ValueError, LookupError, TypeError, AttributeError):  # JSON of another shape, or none
-            raise self._lost("sent a reply that is not in its protocol") from None
 
     async def _read(self, response: httpx.Response, wire: Wire, on_text: OnText | None) -> Reply:
         if response.status_code == 200 and "event-stream" in response.headers.get("content-type", ""):

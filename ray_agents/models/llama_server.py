@@ -11,7 +11,7 @@ def main(model: str, window: int, parent: int) -> None:
     address = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
 
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped]
 
     params = xllamacpp.CommonParams()
     params.model.path = model
@@ -24,6 +24,7 @@ def main(model: str, window: int, parent: int) -> None:
     params.n_ctx = window
     params.n_parallel = 1  # requests queue, and each has the whole window
     params.cache_ram_mib = 512  # for the prompts of agents that take turns
+    params.enable_reasoning = 0  # thinking would use up the short output limit
     params.sampling.temp = 0.0
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     server = xllamacpp.Server(params)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from ray_agents.core.budget import FREE, Price
@@ -50,6 +51,8 @@ def resolve(
     """Fill in what the caller left out. The price stays None if it is not known."""
     prefix, model = _split(name)
     provider = PROVIDERS[prefix]
+    if prefix == "local" and model.lower().endswith(".gguf"):
+        model = str(Path(model).expanduser().absolute())  # the run may be resumed from another folder
     name = f"{prefix}/{model}" if model else prefix
     if prefix == "chat" and not base_url:
         raise UsageError(f"{name} needs its server's address: add --base-url http://HOST:PORT/v1.")

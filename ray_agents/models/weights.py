@@ -24,10 +24,10 @@ def gguf_file(name: str) -> Path:
     """`name` is `local`, `local/PATH.gguf`, `local/OWNER/REPO` or `local/OWNER/REPO:QUANTISATION`."""
     source = name.partition("/")[2] or DEFAULT
     if source.lower().endswith(".gguf"):
-        path = Path(source).expanduser().resolve()
-        if not path.is_file():
-            raise UsageError(f"There is no model file at {path}. An absolute path is written local//PATH.")
-        return path
+        file = Path(source).expanduser().resolve()
+        if not file.is_file():
+            raise UsageError(f"There is no model file at {file}. An absolute path is written local//PATH.")
+        return file
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", source):
         raise UsageError(f"Unknown model {name!r}: write local, local/OWNER/REPO or local/PATH.gguf.")
     folder = cache_folder() / quote(source.replace("/", "--"))

@@ -18,6 +18,10 @@ MAX_PDF_PAGES = 5000
 MAX_DOCX_BYTES = 200 * 2**20  # unpacked; its XML, which swells when parsed, counts four times
 
 _INLINE = "//b | //i | //em | //strong | //a[not(@href)] | //code[not(parent::pre or contains(., '\n'))]"
+_CONTENT_AREA = (
+    ".//main | .//article | .//*[starts-with(@id, 'main') or starts-with(@class, 'main') or @role='main']"
+)
+_PROSE = ".//text()[not(ancestor::a[@href] or parent::script or parent::style)]"
 _SMALL_PAGE = 1000  # characters
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _DOCX_RUNS = ".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]"
@@ -38,14 +42,25 @@ def html_text(data: bytes, name: str) -> tuple[str, str]:
     title = tree.findtext("head/title") or ""
     _prepare(tree)
     options = trafilatura.settings.Extractor(output_format="python", comments=False, tables=True)
-    if len(tree.text_content()) < _SMALL_PAGE:  # or it takes a short text for a failure, and flattens the page
+    if (
+        len(tree.text_content()) < _SMALL_PAGE
+    ):  # or it takes a short text for a failure, and flattens the page
         options.min_extracted_size = 1
     main: Any = trafilatura.bare_extraction(tree, options=options)
     return title, "\n\n".join(_html_blocks(main.body)) if main else ""
 
 
 def _prepare(tree: Any) -> None:
-    """Trafilatura drops a heading with its wrappers, as in DocBook manuals, and breaks lines at emphasis."""
+    """Trafilatura is made for news sites. Help it with manuals and pages written by hand."""
+    # It keeps headings and lists only inside a content area, which a page that is all content lacks.
+    if (body := tree.find("body")) is not None and not body.xpath(_CONTENT_AREA):
+        linked = sum(len(text.strip()) for text in body.xpath(".//a[@href]//text()"))
+        if linked < sum(len(text.strip()) for text in body.xpath(_PROSE)) / 2:
+            main = body.makeelement("main")
+            main.text, body.text = body.text, None
+            main.extend(list(body))
+            body.append(main)
+    # It may break a line at emphasis, and drop a heading along with its wrappers.
     for inline in tree.xpath(_INLINE):
         inline.drop_tag()
     for heading in tree.xpath("//h1 | //h2 | //h3 | //h4 | //h5 | //h6"):

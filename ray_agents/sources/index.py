@@ -1,7 +1,7 @@
 """Passages in SQLite, with FTS5 over their terms."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -10,20 +10,23 @@ from urllib.parse import unquote
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Passage
 from ray_agents.sources.passages import sections
-from ray_agents.sources.ranking import Entry, search
+from ray_agents.sources.ranking import Entry, search, subject_of
 from ray_agents.sources.readers import Page
 from ray_agents.sources.terms import terms
 
 VERSION = 1  # raise it when the tables, the terms or the cutting of passages change
-_CANDIDATES = 60  # passages that FTS5 hands to the ranker
-_SCORED = 15_000  # matches that it scores to find them
+# How many passages FTS5 hands to the ranker, and how many it may score to find them: for the query's
+# own terms, and for the names in each of its best matches.
+_CANDIDATES, _SCORED = 60, 10_000
+_BY_NAME, _SCORED_BY_NAME = 15, 600
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE files (id INTEGER PRIMARY KEY, url TEXT UNIQUE, stamp TEXT, problem TEXT);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT);
-CREATE INDEX places ON passages (file, fragment);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT, subject TEXT);
+CREATE INDEX places ON passages (file);
+CREATE INDEX subjects ON passages (subject);
 CREATE VIRTUAL TABLE terms USING fts5(title, body, tokenize = ascii);
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -101,12 +104,11 @@ class Index:
         return self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?)", [url, stamp, problem]).lastrowid
 
     def _add(self, file: int | None, page: Page) -> None:
-        title = " ".join(terms(page.title))
+        title, subject = " ".join(terms(page.title)), subject_of(page.title)
         for passage, section in zip(page.passages, sections(page.passages), strict=True):
             fragment = "".join(passage.url.partition("#")[1:])
-            row = self._db.execute(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", [file, fragment, page.title, passage.text]
-            ).lastrowid
+            values = [file, fragment, page.title, passage.text, subject]
+            row = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
             body = " ".join(terms(f"{passage.text}\n{section}"))
             self._db.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", [row, title, body])
 
@@ -137,30 +139,30 @@ class _Corpus:
     def matching(self, counts: dict[str, int]) -> list[Entry]:
         return self._best(_rarest(counts, _SCORED), self._candidates) if counts else []
 
-    def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> list[Entry]:
-        if not counts:
-            return []
-        names = _rarest(counts, _SCORED // 10)
-        found = self._best(f"title: ({_any(counts)})", 15) + self._best(names, 15)
-        return found + (self._best(f"({names}) AND ({_any(wanted)})", 15) if wanted else [])
+    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterator[Entry]:
+        for name in counts:
+            yield from self._entries("SELECT id FROM passages WHERE subject = ? LIMIT 3", name)
+        if counts and min(counts.values()) <= _SCORED_BY_NAME:
+            names = _rarest(counts, _SCORED_BY_NAME)
+            yield from self._best(names, _BY_NAME)
+            if wanted:
+                yield from self._best(f"({names}) AND ({_rarest(wanted, _SCORED)})", _BY_NAME)
 
     def _best(self, match: str, limit: int) -> list[Entry]:
+        return self._entries("SELECT rowid AS id FROM terms(?) ORDER BY bm25(terms, 3) LIMIT ?", match, limit)
+
+    def _entries(self, ids: str, *values: str | int) -> list[Entry]:
         rows = self._db.execute(
-            """SELECT passages.id, url || fragment, passages.title, text, terms.title, body
-            FROM (SELECT rowid AS id, bm25(terms, 3) AS score FROM terms(?) ORDER BY score, id LIMIT ?) AS best
-            CROSS JOIN passages USING (id) CROSS JOIN files ON file = files.id
-            CROSS JOIN terms ON terms.rowid = best.id""",
-            [match, limit],
+            f"""SELECT passages.id, url || fragment, passages.title, text, terms.title, body
+            FROM ({ids}) AS chosen CROSS JOIN passages USING (id) CROSS JOIN files ON file = files.id
+            CROSS JOIN terms ON terms.rowid = chosen.id""",
+            values,
         )
         return [Entry(row[0], Passage(*row[1:4]), *row[4:]) for row in rows]
-
-
-def _any(phrases: Iterable[str]) -> str:
-    return " OR ".join(f'"{phrase}"' for phrase in phrases)
 
 
 def _rarest(counts: dict[str, int], budget: int) -> str:
     """Scoring takes time for each passage that matches, and common terms add little. So they are left out."""
     phrases = sorted(counts, key=counts.__getitem__)
     affordable = sum(total <= budget for total in accumulate(map(counts.__getitem__, phrases)))
-    return _any(phrases[: max(1, affordable)])
+    return " OR ".join(f'"{phrase}"' for phrase in phrases[: max(1, affordable)])

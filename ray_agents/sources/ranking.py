@@ -43,9 +43,9 @@ class Entry:
 
     @cached_property
     def subject(self) -> str:
-        """What others would call it: "Mercury" for the title "Mercury (planet)", or a name it opens with."""
+        """What it is about: its title or, without one, a name that it opens with."""
         if self.title:
-            return " ".join(terms(_QUALIFIER.sub("", self.passage.title)))
+            return subject_of(self.passage.title)
         first = next(names(self.passage.text), "")
         return first if _holds(" ".join(self.opening), first) else ""
 
@@ -65,7 +65,7 @@ class Corpus(Protocol):
     def matching(self, counts: dict[str, int]) -> Iterable[Entry]:
         """At least the passages that best match these terms, which come with their counts."""
 
-    def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> Iterable[Entry]:
+    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterable[Entry]:
         """Further passages that are about these names, or hold one along with `wanted` terms."""
 
 
@@ -113,7 +113,7 @@ def search(query: str, corpus: Corpus) -> list[Entry]:
         found = dict.fromkeys([seed.subject, *names(seed.passage.text)])
         new = [name for name in found if set(name.split()).difference(asked)][:_MAX_NAMES]
         leads[seed] = {name: _rarity(count(name), corpus.size) for name in new}
-        missing = [term for term in wanted if term not in match(seed)]
+        missing = {term: count(term) for term in wanted if term not in match(seed)}
         pool = {e.id: e for e in corpus.naming({name: count(name) for name in new}, missing)} | pool
 
     entries = [pool[key] for key in sorted(pool)]
@@ -128,6 +128,11 @@ def search(query: str, corpus: Corpus) -> list[Entry]:
     # Many a query needs no second hop, so pairs may delay a direct match but never bury it.
     places = {entry: min(2 * n, by_pair[entry]) for n, entry in enumerate(by_match)}
     return sorted(by_match, key=places.__getitem__)
+
+
+def subject_of(title: str) -> str:
+    """The phrase by which others would name it: `mercur`, for "Mercury (planet)"."""
+    return " ".join(terms(_QUALIFIER.sub("", title)))
 
 
 def _rarity(count: int, size: int) -> float:
@@ -179,5 +184,5 @@ class _Passages:
     def matching(self, counts: dict[str, int]) -> Iterable[Entry]:
         return self._entries
 
-    def naming(self, counts: dict[str, int], wanted: Sequence[str]) -> Iterable[Entry]:
+    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterable[Entry]:
         return ()

@@ -24,8 +24,8 @@ SUFFIXES = (*_TEXT, *_HTML, *_RECORDS, ".pdf", ".docx")
 _TITLE_FIELDS = ("title", "name", "subject", "headline")
 _TEXT_FIELDS = ("text", "content", "contents", "body")
 _MAX_TITLE = 200
-_FRONT_MATTER = re.compile(r"---\n(\w[\w-]*:.*?\n)---\n", re.DOTALL)
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
+_FRONT_MATTER = re.compile(r"--- *\n(\w[\w-]*:.*?\n)--- *\n", re.DOTALL)
+_UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)

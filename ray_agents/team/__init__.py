@@ -1,0 +1,1 @@
+"""The orchestrator and its workers: money, messages, placement and merging. Nothing here imports Ray."""

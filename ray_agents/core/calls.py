@@ -1,0 +1,127 @@
+"""Running tool calls. Each call gets exactly one result, whatever goes wrong."""
+
+from functools import partial
+
+import anyio
+
+from ray_agents.core import events as ev
+from ray_agents.core.agent import Agent
+from ray_agents.core.errors import ToolError, describe
+from ray_agents.core.evidence import disarm
+from ray_agents.core.host import Commit
+from ray_agents.core.messages import Message, ToolCall
+from ray_agents.core.middleware import CallTool
+from ray_agents.core.text import clip
+from ray_agents.core.tool import ToolContext, ToolOutput
+
+MAX_RESULT_CHARACTERS = 100_000
+
+
+async def run_pending(agent: Agent) -> None:
+    """Run the last reply's unanswered calls, all at once."""
+    if len(pending := agent.state.pending) == 1:
+        await _answer(agent, pending[0])
+    elif pending:
+        async with anyio.create_task_group() as tasks:
+            for call in pending:
+                tasks.start_soon(_answer, agent, call)
+
+
+def skip_pending(agent: Agent) -> None:
+    for call in agent.state.pending:
+        _finish(agent, call, ToolOutput("Time ran out before this call finished.", failed=True))
+
+
+async def open_with_search(agent: Agent) -> None:
+    """Search on the model's behalf, to save a step or because it cannot plan one."""
+    state, plans = agent.state, agent.model.plans
+    if state.replies or state.history[-1].tag == "opening" or "search" not in agent.tools:
+        return
+    if plans and not agent.run.level.opening_search:
+        return
+    found = await _run(agent, ToolCall("opening", "search", {"query": agent.task}))
+    passages = found.passages
+    if found.failed:
+        agent.warn(f"The opening search failed: {found.text}")
+    if not plans and "fetch_url" in agent.tools:
+        urls = list(dict.fromkeys(p.url for p in passages if p.url.startswith("http")))
+        for index, url in enumerate(urls[:3]):
+            page = await _run(agent, ToolCall(f"opening_{index}", "fetch_url", {"url": url}))
+            if page.passages:
+                passages = (*page.passages, *[p for p in passages if p.url != url][:2])
+                break
+    results = agent.show(passages) or disarm(found.text)
+    text = agent.run.prompt("opening" if plans else "reader_opening", results=results, question=agent.task)
+    agent.emit(ev.MessageAdded(Message("user", text, tag="opening")))
+
+
+async def _answer(agent: Agent, call: ToolCall) -> None:
+    _finish(agent, call, await _run(agent, call))
+
+
+def _finish(agent: Agent, call: ToolCall, output: ToolOutput) -> None:
+    unread = [mail for mail in output.mail if mail in agent.inbox]
+    text = output.text if output.pinned else clip(disarm(output.text), MAX_RESULT_CHARACTERS)
+    parts = [
+        f"Error: {text}" if output.failed else text,
+        agent.show(output.passages),
+        *map(agent.read, unread),
+    ]
+    message = Message(
+        "tool",
+        "\n\n".join(filter(None, parts)) or "(no output)",
+        call_id=call.id,
+        failed=output.failed,
+        pinned=output.pinned,
+        tag="mail" if any(mail.kind == "message" for mail in unread) else "",
+    )
+    agent.emit(ev.ToolFinished(message, tuple(mail.id for mail in unread)))
+
+
+async def _run(agent: Agent, call: ToolCall) -> ToolOutput:
+    proceed: CallTool = partial(_invoke, agent)
+    for middleware in reversed(agent.middleware):
+        proceed = partial(middleware.call_tool, agent, proceed=proceed)
+    try:
+        _admit(agent, call)
+        if not agent.tools[call.name].repeatable:
+            await agent.host.ask(Commit())  # so that a replay knows that it was started
+        return await proceed(call)
+    except Exception as error:
+        return _failure(agent, error)
+
+
+def _admit(agent: Agent, call: ToolCall) -> None:
+    """Count the call as started, or raise the reason why it must not run."""
+    if call.problem:
+        raise ToolError(call.problem)
+    if not (tool := agent.tools.get(call.name)):
+        raise ToolError(f"There is no tool {call.name!r}. The tools are: {', '.join(agent.tools) or 'none'}.")
+    tool.parse(call.arguments)
+    if call.id not in agent.state.calls:
+        if agent.tool_calls_left <= 0:
+            raise ToolError("Not run: you have used all your tool calls.")
+        agent.emit(ev.ToolStarted(call))
+    elif not tool.repeatable:
+        raise ToolError(agent.run.prompt("outcome_unknown"))
+
+
+async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
+    tool = agent.tools[call.name]
+    timeout = tool.timeout or agent.run.level.tool_timeout
+    context = ToolContext(agent, f"{agent.run.id}/{agent.id}/{call.id}")
+    try:
+        arguments = tool.parse(call.arguments)
+        if tool.price:  # paid first, since a call that fails may be billed too
+            async with agent.charge(tool.price, tool.name):
+                pass
+            await agent.host.ask(Commit())
+        with anyio.move_on_after(timeout):
+            return ToolOutput.of(await tool.invoke(context, arguments))
+        raise ToolError(f"{tool.name} timed out after {timeout:g} seconds.")
+    except (Exception, SystemExit) as error:
+        return _failure(agent, error)
+
+
+def _failure(agent: Agent, error: BaseException) -> ToolOutput:
+    return ToolOutput(agent.kit.redact(describe(error)), failed=True)

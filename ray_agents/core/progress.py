@@ -1,0 +1,116 @@
+"""Where a run stands, as a fold over its events. The orchestrator and every display read the same one."""
+
+import time
+from dataclasses import dataclass, field
+
+from ray_agents.core import events as ev
+from ray_agents.core.budget import Usage
+from ray_agents.core.evidence import Finding
+from ray_agents.core.messages import ToolCall
+from ray_agents.core.result import AgentSummary, Report, Result
+from ray_agents.core.specs import AgentSpec, RunSpec
+
+
+@dataclass
+class AgentProgress:
+    spec: AgentSpec
+    usage: Usage = field(default_factory=Usage)
+    report: Report | None = None
+    node: str | None = None
+    pid: int | None = None
+    call: ToolCall | None = None  # the tool that it is in now
+    context_tokens: int = 0
+    compactions: int = 0
+    crashes: int = -1  # starts since it last got anything done, less the first
+    unread: dict[str, ev.Mail] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return self.report.status if self.report else "running" if self.pid else "queued"
+
+    def summary(self) -> AgentSummary:
+        spec, report = self.spec, self.report
+        reason, error = (report.stop_reason, report.error) if report else (None, None)
+        return AgentSummary(
+            spec.id, spec.parent, spec.role, self.status, reason, error, self.node, self.pid, self.usage
+        )
+
+
+@dataclass
+class Progress:
+    spec: RunSpec
+    agents: dict[str, AgentProgress] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)  # an ordered set
+    result: Result | None = None
+    seq: int = 0
+    seconds: float = 0.0  # on the run's clock, at the last event
+    _at: float = 0.0
+
+    @property
+    def usage(self) -> Usage:
+        return sum((agent.usage for agent in self.agents.values()), Usage())
+
+    def clock(self) -> float:
+        """Seconds that a live run has been running. Time spent interrupted does not count."""
+        return self.seconds + max(0.0, time.time() - self._at)
+
+    def apply(self, event: ev.Event) -> None:
+        if not isinstance(event, ev.RunStarted | ev.RunResumed):
+            self.seconds += max(0.0, event.at - self._at)
+        self.seq, self._at = event.seq, event.at
+        if (agent := self.agents.get(event.agent)) and _apply_to_agent(agent, event):
+            return
+        match event:
+            case ev.AgentSpawned(spec=spec):
+                self.agents[spec.id] = AgentProgress(spec)
+            case ev.MailSent(mail=mail) if mail.to in self.agents:
+                self.agents[mail.to].unread[mail.id] = mail
+            case ev.Warned(text=text):
+                self.warnings[text] = None
+            case ev.RunFinished(result=result):
+                self.result = result
+            case ev.RunResumed():
+                self.result = None
+                for agent in self.agents.values():
+                    agent.crashes -= not event.recovered
+
+
+def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
+    usage = agent.usage
+    match event:
+        case ev.Settled(cost=cost, tokens=tokens, outcome=outcome):
+            usage.cost_usd += cost
+            usage.unconfirmed_cost_usd += cost if outcome == "unknown" else 0
+            usage.estimated_calls += outcome == "estimated"
+            if tokens:
+                usage.input_tokens += tokens.input
+                usage.cached_tokens += tokens.cached
+                usage.output_tokens += tokens.output
+        case ev.ModelReplied():
+            usage.steps += not event.closing
+            agent.context_tokens = event.context_tokens or agent.context_tokens
+            agent.crashes = 0
+        case ev.ToolStarted(call=call):
+            usage.tool_calls += 1
+            agent.call = call
+        case ev.MessageAdded(mail_ids=mail_ids):
+            agent.call = None
+            for mail_id in mail_ids:
+                agent.unread.pop(mail_id, None)
+        case ev.MailReturned(mail_id=mail_id):
+            agent.unread.pop(mail_id, None)
+        case ev.Found(findings=findings):
+            agent.findings += findings
+        case ev.ContextRewritten():
+            agent.compactions += 1
+        case ev.AgentStarted():
+            agent.node, agent.pid = event.node, event.pid
+            agent.crashes += 1
+        case ev.AgentFinished(report=report):
+            agent.report, agent.call = report, None
+        case ev.AgentReopened():
+            agent.report, agent.crashes = None, -1
+        case _:
+            return False
+    return True

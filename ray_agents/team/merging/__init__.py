@@ -1,0 +1,1 @@
+"""The parts of `team.merge`: reading statements, comparing them, and joining rows and sources."""
