@@ -10,6 +10,8 @@ def main(model: str, window: int, parent: int) -> None:
     threading.Thread(target=_end_with_stdin, daemon=True).start()
     address = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
+    # By default its threads spin while they wait for each other, which on a busy machine is ten times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
     import xllamacpp  # type: ignore[import-untyped]
 
