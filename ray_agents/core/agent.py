@@ -12,7 +12,7 @@ import anyio
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core import events as ev
-from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, render
+from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, render, unlisted
 from ray_agents.core.host import Claim, Host
 from ray_agents.core.kit import Kit, Resources
 from ray_agents.core.messages import JsonSchema, Message, Request
@@ -155,9 +155,9 @@ class Agent:
     def admit(self, cited: Cited) -> str:
         """Another agent's words for the context: renumbered, and followed by the quotes that fit."""
         if not cited.passages:
-            return cited.text
+            return unlisted(cited.text)
         self.number(cited.passages)
-        text = self.state.evidence.adopt(cited.text, Evidence(cited.passages).get)
+        text = unlisted(self.state.evidence.adopt(cited.text, Evidence(cited.passages).get))
         room = min(self.model.context_window // 8, QUOTE_TOKENS)
         sizes = accumulate(estimate_tokens(p.text + p.url + p.title) for p in cited.passages)
         return f"{text}\n\n{self.show(cited.passages[: sum(size <= room for size in sizes)])}".strip()

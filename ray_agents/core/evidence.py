@@ -12,7 +12,7 @@ _CODE_OR_MARKER = re.compile(
     rf"```.*?(?:```|\Z)|`[^`\n]+`|( ?)[\[【](?:\^|web:)?({_NUMBERS})[\]】]", re.DOTALL
 )
 _LOOKALIKE = re.compile(rf"[\[【]((?:\^|web:)?{_NUMBERS})[\]】]")
-_SHOWN = re.compile(r"^\[(\d+)\] ", re.MULTILINE)
+_SHOWN = re.compile(r"^\[([1-9]\d{0,4})\] ", re.MULTILINE)
 _YEARS = range(1000, 3000)
 
 
@@ -109,6 +109,11 @@ def _expand(numbers: str) -> list[int]:
 def disarm(text: str) -> str:
     """Pad bracketed numbers in a tool's text. It stays valid JSON or code, but holds no marker."""
     return _LOOKALIKE.sub(r"[ \1 ]", text)
+
+
+def unlisted(text: str) -> str:
+    """A model's words with their markers intact, but with no line that could pass for a passage."""
+    return _SHOWN.sub(r"- \g<0>", text)
 
 
 def render(numbered: Iterable[tuple[int, Passage]]) -> str:
