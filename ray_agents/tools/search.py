@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import zip_longest
-from typing import Literal
 
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import OverBudget, ToolError, UsageError
@@ -14,13 +13,14 @@ from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import ToolContext, ToolOutput, tool
 from ray_agents.sources.ranking import snippet
 from ray_agents.sources.web.backends import Hit, Query
-from ray_agents.sources.web.filters import narrow
+from ray_agents.sources.web.filters import Recency, narrow
 from ray_agents.sources.web.searcher import search_web
 
 DOCUMENT_HITS = 20
 WEB_HITS = 10  # never fewer, so that searches which differ only in their limit are paid for once
 MAX_WEB_QUERY = 2000  # characters; code searches for whole questions, so a longer one is cut, not refused
 SNIPPET_TOKENS = 400
+RESULTS_PER_WINDOW = 6  # on a small window, one search takes at most this share of it
 LEAST_RESULTS = 3  # snippets shrink so that a small budget still holds this many
 
 
@@ -35,7 +35,7 @@ async def search(
     context: ToolContext,
     query: str,
     domains: tuple[str, ...] = (),
-    recency: Literal["hour", "day", "week", "month", "year"] | None = None,
+    recency: Recency | None = None,
     after: date | None = None,
     before: date | None = None,
     people: bool = False,
@@ -111,7 +111,7 @@ def _caveats(hits: list[Hit], filters: Filters) -> list[str]:
 
 def _fit(agent: Agent, query: str, passages: list[Passage], used: int) -> tuple[Passage, ...]:
     """Snippets of the best passages that the budget holds. What is in the context already is free."""
-    budget = agent.run.level.search_tokens
+    budget = min(agent.run.level.search_tokens, agent.model.context_window // RESULTS_PER_WINDOW)
     longest = max(16, min(SNIPPET_TOKENS, budget // (LEAST_RESULTS + 1)))
     urls = {passage.url for passage in passages}
     seen = [p for p in map(agent.state.evidence.get, sorted(agent.state.visible)) if p and p.url in urls]

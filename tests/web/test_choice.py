@@ -15,6 +15,11 @@ def test_with_nothing_set_up_the_key_free_back_end_is_used(monkeypatch):
     assert choose_backends([], {}) == (("ddgs",), {}, {})
 
 
+def test_braves_key_has_two_spellings(monkeypatch):
+    monkeypatch.setenv("BRAVE_SEARCH_API_KEY", "brave-key")
+    assert choose_backends([], {}) == (("brave",), {}, {"BRAVE_API_KEY": "brave-key"})
+
+
 def test_all_that_is_set_up_is_used_in_order(monkeypatch):
     monkeypatch.setenv("EXA_API_KEY", "exa-key\r\n")
     monkeypatch.setenv("PERPLEXITY_API_KEY", "pplx-key")

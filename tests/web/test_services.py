@@ -75,6 +75,10 @@ async def test_perplexity_agrees_with_its_sdk(ask, site, name, query, arguments)
     [
         (DATED, {"include_domains": ["a.test"], "start_date": "2026-01-02", "end_date": "2026-03-04"}),
         (RECENT, {"exclude_domains": ["b.test"], "time_range": "week"}),
+        (
+            Query("otters", 7, Filters(after=DAY, before=DAY)),
+            {"start_date": "2026-02-02", "end_date": "2026-02-03"},
+        ),
     ],
 )
 async def test_tavily_agrees_with_its_sdk(ask, site, query, arguments):
@@ -155,7 +159,7 @@ async def test_searxng_gets_the_query_as_text(ask, site):
     assert request.query == {
         "q": "g fr otters&format=csv -site:b.test",
         "format": "json",
-        "time_range": "month",
+        "time_range": "week",
     }
     assert KEY not in str(request.headers)
 
@@ -165,6 +169,13 @@ async def test_searxng_gets_the_query_as_text(ask, site):
     [
         ("perplexity", Reply(f"bad key {KEY}", status=401), "check PERPLEXITY_API_KEY", None, False),
         ("perplexity", Reply(f"{'.' * 195}{KEY}", status=400), "HTTP 400", None, False),
+        (
+            "brave",
+            as_json({"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}, 422),
+            "check BRAVE",
+            None,
+            False,
+        ),
         ("exa", Reply(status=402), "out of credit", None, False),
         ("tavily", as_json({"detail": {"error": "plan"}}, 432), "limit is used up", None, False),
         ("brave", Reply(status=429, headers={"Retry-After": "2"}), "rate limited", 2, False),
@@ -200,6 +211,16 @@ async def test_a_key_does_not_follow_a_redirect(ask):
         with pytest.raises(SearchError, match="has moved"):
             await ask("brave", Reply(status=307, headers={"Location": other.url("/search")}))
         assert not other.requests
+
+
+async def test_a_search_goes_through_the_users_proxy(site, monkeypatch):
+    site.routes["/search"] = as_json({"results": [{"url": URL, "title": TITLE, "content": TEXT}]})
+    monkeypatch.setenv("HTTP_PROXY", site.url())
+    monkeypatch.setenv("no_proxy", "")
+    async with open_client() as client:
+        assert await SERVICES["searxng"](client, "http://unknown.test", {}).search(DATED) == [
+            Hit(URL, TITLE, TEXT)
+        ]
 
 
 async def test_only_a_search_that_was_never_sent_is_free(ask):

@@ -92,6 +92,21 @@ async def test_a_passing_fault_is_retried_and_only_the_answer_is_paid_for(site, 
     assert result.usage.cost_usd == pytest.approx(0.005)
 
 
+async def test_searches_that_were_throttled_together_take_turns(site, brave, monkeypatch):
+    monkeypatch.setattr(searcher, "THROTTLED_INTERVAL", 0.3)
+    served = []
+
+    def slow_plan(_):
+        if served and time.monotonic() - served[-1] < 0.15:
+            return Reply(status=429)
+        served.append(time.monotonic())
+        return FOUND
+
+    site.routes[BRAVE] = slow_plan
+    _, result = await run([call("search", query=query) for query in "abcd"], **brave)
+    assert (len(served), result.warnings) == (4, [])
+
+
 async def test_a_failing_back_end_falls_back_and_the_user_is_told(site, brave, home):
     site.routes[BRAVE] = Reply(f"No such key as {KEY}", status=422)
     [shown], result = await run(call("search", query="lighthouse"), **brave)
@@ -196,10 +211,12 @@ async def test_paging_reaches_the_end_of_a_long_page_from_one_download(site):
     assert [request.path for request in site.requests] == ["/robots.txt", "/log"]
 
 
-async def test_a_part_is_smaller_on_a_small_window(site):
+async def test_parts_and_results_are_smaller_on_a_small_window(site):
     site.routes["/log"] = article("Log", *map(filler, range(300)))
-    [shown], _ = await run(call("fetch_url", url=site.url("/log")), context_window=8000, **site.options)
-    assert 800 < estimate_tokens(shown) < 1500
+    backend = Backend([Hit(f"https://a.test/{n}", "Log", filler(n) * 15) for n in range(10)])
+    calls = [call("fetch_url", url=site.url("/log")), call("search", query="harbour")]
+    shown, _ = await run(calls, context_window=8000, search=[backend], allow_hosts=["127.0.0.1"])
+    assert [800 < estimate_tokens(text) < 1500 for text in shown] == [True, True]
 
 
 async def test_a_wall_is_neither_kept_nor_citable(site):

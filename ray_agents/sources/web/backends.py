@@ -18,6 +18,7 @@ KEY_NAMES = {  # in order of preference
     "exa": "EXA_API_KEY",
 }
 NAMES = (*KEY_NAMES, "searxng", "ddgs")
+_OTHER_SPELLINGS = {"BRAVE_API_KEY": "BRAVE_SEARCH_API_KEY"}  # Brave's own guides use both
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,19 @@ class Hit:
 
 
 class SearchError(ToolError):
-    """`retry_after` says that it may pass after these seconds; `billed`, that it may have been charged."""
+    """A search failed.
 
-    def __init__(self, message: str, *, retry_after: float | None = None, billed: bool = False) -> None:
+    Args:
+        retry_after: It may work after these seconds.
+        throttled: The cause is a rate limit, so agents must take turns to try again.
+        billed: It may have been charged all the same.
+    """
+
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, throttled: bool = False, billed: bool = False
+    ) -> None:
         super().__init__(message)
+        self.throttled = throttled
         self.retry_after = retry_after
         self.billed = billed
 
@@ -90,7 +100,8 @@ def _available(urls: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _setting(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
+    spellings = (variable, _OTHER_SPELLINGS.get(variable, variable))
+    return next(filter(None, (os.environ.get(name, "").strip() for name in spellings)), "")
 
 
 def _known(name: str) -> str:

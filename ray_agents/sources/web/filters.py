@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable
 from datetime import date, timedelta
+from typing import Literal
 from urllib.parse import urlsplit
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Filters
 from ray_agents.sources.web.backends import Hit, Query
 
-DAYS = {"hour": 1, "day": 1, "week": 7, "month": 31, "year": 366}  # shortest first; hits have no time of day
+Recency = Literal["hour", "day", "week", "month", "year"]
+# Shortest first. Hits have no time of day, so an hour may reach into yesterday.
+DAYS: dict[Recency, int] = {"hour": 1, "day": 1, "week": 7, "month": 31, "year": 366}
 _DOMAIN = re.compile(r"(-?)(?:https?://)?\*?\.?(\w[\w.-]*?)\.?(?::\d+)?/?")
 
 
@@ -24,12 +27,11 @@ def narrow(outer: Filters, inner: Filters, today: date) -> Filters:
     if (allowed or wanted) and not both:
         raise UsageError(f"No domain is left to search: this run's filter is {', '.join(wide or close)}.")
 
-    recencies = [recency for recency in (outer.recency, inner.recency) if recency]
-    recency = min(recencies, key=list(DAYS).index) if recencies else None
+    recency = next((span for span in DAYS if span in (outer.recency, inner.recency)), None)
     after = max(filter(None, (outer.after, inner.after)), default=None)
     before = min(filter(None, (outer.before, inner.before)), default=None)
     if recency and (after or before):  # no service takes both
-        recency, after = None, max(after or date.min, today - timedelta(DAYS[recency]))
+        after, recency = max(after or date.min, today - timedelta(DAYS[recency])), None
     if after and before and after > before:
         raise UsageError(f"No date is both from {after} and up to {before}. Widen the date filters.")
     return Filters(tuple(dict.fromkeys([*both, *(f"-{d}" for d in barred)])), recency, after, before)
@@ -49,9 +51,9 @@ def earliest(query: Query) -> date | None:
 
 
 def period(query: Query) -> str | None:
-    """For services that know only these four: the shortest that reaches back far enough."""
+    """For services that know only day, week, month and year: the shortest that reaches back far enough."""
     days = (query.today - (earliest(query) or date.min)).days
-    return next((name for name in ("day", "week", "month", "year") if days <= DAYS[name]), None)
+    return next((span for span, reach in DAYS.items() if span != "hour" and days <= reach), None)
 
 
 def with_sites(text: str, domains: tuple[str, ...]) -> str:

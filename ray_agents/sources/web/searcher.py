@@ -17,6 +17,7 @@ from ray_agents.sources.web.filters import passes
 TIMEOUT = 30.0
 BACKOFF = (0.5, 1.5)  # seconds before the second and third attempts
 LONGEST_WAIT = 10.0
+THROTTLED_INTERVAL = 1.1  # seconds; the slowest plans allow one search a second
 MAX_TITLE, MAX_TEXT, MAX_URL = 200, 8000, 2000  # characters of one hit
 
 
@@ -68,6 +69,9 @@ async def _persist(agent: Agent, backend: SearchBackend, query: Query) -> list[H
             if error.retry_after is None or error.retry_after > LONGEST_WAIT:
                 raise
             await anyio.sleep(error.retry_after or backoff)
+            if error.throttled:  # or those who were refused together would come back together
+                with anyio.move_on_after(LONGEST_WAIT):
+                    await agent.host.ask(Pace(f"throttled:{backend.name}", THROTTLED_INTERVAL))
     return await _attempt(agent, backend, query)
 
 

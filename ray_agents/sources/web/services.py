@@ -5,7 +5,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, ClassVar
 
 import httpx
@@ -67,8 +67,8 @@ class Service(ABC):
     def _refusal(self, response: httpx.Response, body: str) -> SearchError:
         status = response.status_code
         usual = {402: "out of credit", 429: "rate limited"}
-        if self.name in KEY_NAMES:
-            usual |= dict.fromkeys((401, 403), f"check {KEY_NAMES[self.name]}")
+        if self.name in KEY_NAMES and (status in (401, 403) or "SUBSCRIPTION_TOKEN_INVALID" in body):
+            usual[status] = f"check {KEY_NAMES[self.name]}"  # Brave answers a wrong key with 422
         if response.has_redirect_location:  # not followed, because the key would go along
             usual[status] = f"it has moved to {response.headers['location'].partition('?')[0]}"
         asked = response.headers.get("retry-after", "")
@@ -76,6 +76,7 @@ class Service(ABC):
         return SearchError(
             f"HTTP {status}, {(usual | self.advice).get(status) or self._quote(body)}",
             retry_after=wait if status in (408, 429) or status >= 500 else None,
+            throttled=status == 429,
         )
 
     def _quote(self, body: str) -> str:
@@ -84,7 +85,7 @@ class Service(ABC):
 
 
 class Perplexity(Service):
-    name, price, interval, url = "perplexity", 0.005, 0.1, "https://api.perplexity.ai"
+    name, price, interval, url = "perplexity", 0.005, 0.02, "https://api.perplexity.ai"
     search_type = "web"
 
     def request(self, query: Query) -> httpx.Request:
@@ -152,13 +153,15 @@ class Tavily(Service):
     advice: ClassVar = dict.fromkeys((432, 433), "the plan or spending limit is used up")
 
     def request(self, query: Query) -> httpx.Request:
-        filters = query.filters
+        filters, first = query.filters, query.filters.after
+        if first and first == filters.before:  # it refuses a range of one day
+            first -= timedelta(1)
         body = _given(
             query=query.text[:400],
             max_results=min(query.limit, 20),
             search_depth="basic",
             time_range=filters.recency and period(query),
-            start_date=filters.after and str(filters.after),
+            start_date=first and str(first),
             end_date=filters.before and str(filters.before),
             include_domains=included(filters.domains),
             exclude_domains=excluded(filters.domains),
@@ -205,12 +208,7 @@ class SearXNG(Service):
     def request(self, query: Query) -> httpx.Request:
         # At the start of a word, these would choose an engine, a language or a timeout.
         text = re.sub(r"(?<!\S)[!:<]+", "", query.text)
-        span = period(query)
-        params = _given(
-            q=with_sites(text, query.filters.domains),
-            format="json",
-            time_range="month" if span == "week" else span,
-        )
+        params = _given(q=with_sites(text, query.filters.domains), format="json", time_range=period(query))
         return self.client.build_request("GET", f"{self.url}/search", params=params)
 
     def hits(self, reply: Any) -> list[Hit]:
