@@ -16,13 +16,12 @@ from pathlib import Path
 from ray_agents.testing import ScriptedModel, call
 
 from ray_agents import Researcher
-from ray_agents.cli.table import export_table
 
 
 async def build_table(folder, question, **options):
     async with Researcher(docs=folder, effort="xhigh", **options) as researcher:
         result = await researcher.ask(f"{question}. Record each one as a row.")
-    print(result.answer, export_table(result, "markdown"), sep="\n\n")
+    print(result.answer, result.export("markdown"), sep="\n\n")
 
 
 # What a model writes once it has loaded the wide-search skill.

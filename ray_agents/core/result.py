@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from ray_agents.core.budget import Usage
 from ray_agents.core.evidence import Cited
+from ray_agents.core.table import TableFormat, export_table
 
 Status = Literal["completed", "failed", "cancelled"]
 StopReason = Literal[
@@ -100,6 +101,10 @@ class Result:
     def table(self) -> list[CitedFinding]:
         """The findings that are rows."""
         return [finding for finding in self.findings if finding.key is not None]
+
+    def export(self, format: TableFormat = "csv") -> str:
+        """The table as text: a line for each row, with its key, its fields and the quotes behind it."""
+        return export_table(self.table, format)
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = to_jsonable_python(self)

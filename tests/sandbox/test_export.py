@@ -5,7 +5,6 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from ray_agents.cli.table import export_table
 from ray_agents.core.budget import Usage
 from ray_agents.core.result import Citation, CitedFinding, Result
 
@@ -20,7 +19,7 @@ def result(*rows, quote="Said so."):
 
 
 def read_csv(table):
-    return list(csv.reader(io.StringIO(export_table(table, "csv"), newline="")))
+    return list(csv.reader(io.StringIO(table.export("csv"), newline="")))
 
 
 def test_csv_has_a_column_for_every_field():
@@ -39,7 +38,7 @@ def test_no_cell_can_be_a_formula(text):
 
 
 def test_json_lines_keep_values_as_they_are():
-    (line,) = export_table(result(("=1", {"n": 2, "text": "a\u2028b"})), "jsonl").splitlines()
+    (line,) = result(("=1", {"n": 2, "text": "a\u2028b"})).export("jsonl").splitlines()
     assert json.loads(line) == {
         "key": "=1",
         "fields": {"n": 2, "text": "a\u2028b"},
@@ -50,7 +49,7 @@ def test_json_lines_keep_values_as_they_are():
 
 def test_text_stays_text_in_markdown():
     text = "a|b\\|<b>![x](y)*c*\nd"
-    html = MarkdownIt().enable("table").render(export_table(result((text, {})), "markdown"))
+    html = MarkdownIt().enable("table").render(result((text, {})).export("markdown"))
     assert "<td>a|b\\|&lt;b&gt;![x](y)*c*<br>d</td>" in html
     assert '<a href="https://example.org/a_b%7Cc%3E">' in html
     assert html.count("<td>") == 3
