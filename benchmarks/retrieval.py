@@ -81,6 +81,18 @@ def on_page(tasks, corpus, written):
     return mean(ours), mean(baseline)
 
 
+def film_questions(corpus):
+    """2wiki comes without questions. These are made from its films, in the form that its own take."""
+    ids = {record["title"]: record["id"] for record in corpus}
+    for record in corpus:
+        director = re.search(r"directed by ([A-Z][\w-]+(?: [A-Z][\w-]+)+)", record["text"])
+        if director and director[1] in ids:
+            yield {
+                "question": f"When was the director of the film {record['title']} born?",
+                "supporting_ids": [record["id"], ids[director[1]]],
+            }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -96,6 +108,10 @@ def main():
             f"{KEPT} of {PAGE}, no titles": on_page(tasks, corpus, lambda record: record["text"]),
         }.items():
             print(f"{name:10}{label:38}  {ours:.3f}  {plain:.3f}")
+    file = data / "2wiki/corpus.jsonl"
+    tasks = list(film_questions(load(file)))
+    ours, plain = in_index(tasks, [file])
+    print(f"{'2wiki':10}{f'recall@5, {len(tasks)} questions by template':38}  {ours:.3f}  {plain:.3f}")
 
 
 if __name__ == "__main__":

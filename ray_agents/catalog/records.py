@@ -25,7 +25,7 @@ def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each record with the line it starts on. Field names are normalised: `Max Cost` is `max_cost`."""
     path = Path(path)
     if (suffix := path.suffix.lower()) not in JSON_LINES + TABLES:
-        raise UsageError(f"{path} is not a file of records: name it .csv, .tsv or .jsonl.")
+        raise UsageError(f"{path} is not a file of records: give an unpacked .csv, .tsv or .jsonl file.")
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield from (_objects if suffix in JSON_LINES else _table)(_lines(file, path), path)

@@ -14,7 +14,7 @@ from filelock import FileLock
 from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.evidence import Passage
 from ray_agents.sources.index import Index
-from ray_agents.sources.readers import SUFFIXES, UNSUPPORTED, read_file
+from ray_agents.sources.readers import is_document, read_file
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX", "site-packages")
 _SKIPPED_PREFIXES = (".", "~$")  # hidden files, and the locks that Word leaves
@@ -102,7 +102,7 @@ class Documents:
         for folder, folders, names in os.walk(root, onerror=unreadable):
             folders[:] = sorted(name for name in folders if self._is_wanted(Path(folder, name)))
             for name in sorted(names):
-                if name.lower().endswith(SUFFIXES + UNSUPPORTED) and not name.startswith(_SKIPPED_PREFIXES):
+                if is_document(name) and not name.startswith(_SKIPPED_PREFIXES):
                     yield Path(folder, name)
 
     def _is_wanted(self, folder: Path) -> bool:

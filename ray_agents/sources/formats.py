@@ -6,8 +6,8 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from io import BytesIO
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from ray_agents.core.errors import UsageError
@@ -42,10 +42,8 @@ def html_text(data: bytes, name: str) -> tuple[str, str]:
     title = tree.findtext("head/title") or ""
     _prepare(tree)
     options = trafilatura.settings.Extractor(output_format="python", comments=False, tables=True)
-    if (
-        len(tree.text_content()) < _SMALL_PAGE
-    ):  # or it takes a short text for a failure, and flattens the page
-        options.min_extracted_size = 1
+    if len(tree.text_content()) < _SMALL_PAGE:
+        options.min_extracted_size = 1  # or it takes a short text for a failure, and flattens the page
     main: Any = trafilatura.bare_extraction(tree, options=options)
     return title, "\n\n".join(_html_blocks(main.body)) if main else ""
 
@@ -156,21 +154,19 @@ def _letters(heading: str) -> str:
     return "".join(heading.lstrip("0123456789. ").split())
 
 
-def docx_text(path: Path) -> tuple[str, str]:
+def docx_text(data: bytes, name: str) -> tuple[str, str]:
     import docx
 
     try:
-        with zipfile.ZipFile(path) as archive:  # which never unpacks more than a member declares
+        with zipfile.ZipFile(BytesIO(data)) as archive:  # which unpacks no more than a member declares
             size = sum(m.file_size * (1 if "/media/" in m.filename else 4) for m in archive.infolist())
         if size <= MAX_DOCX_BYTES:
-            document = docx.Document(str(path))
+            document = docx.Document(BytesIO(data))
             styles = {style.style_id: style.name or "" for style in document.styles}
             return document.core_properties.title, "\n\n".join(_docx_blocks(document.element.body, styles))
-    except OSError:
-        raise
     except Exception:  # zip, XML and python-docx each have their own
-        raise UsageError(f"{path} is damaged, encrypted or not DOCX: save it again as plain .docx.") from None
-    raise UsageError(f"{path} is too large when unpacked: split it.")
+        raise UsageError(f"{name} is damaged, encrypted or not DOCX: save it again as plain .docx.") from None
+    raise UsageError(f"{name} is too large when unpacked: split it.")
 
 
 def _docx_blocks(parent: Any, styles: dict[str, str]) -> Iterator[str]:

@@ -18,13 +18,15 @@ VERSION = 1  # raise it when the tables, the terms or the cutting of passages ch
 # How many passages FTS5 hands to the ranker, and how many it may score to find them: for the query's
 # own terms, and for the names in each of its best matches.
 _CANDIDATES, _SCORED = 60, 10_000
-_BY_NAME, _SCORED_BY_NAME = 15, 600
+_BY_NAME, _SCORED_BY_NAME = 25, 600
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE files (id INTEGER PRIMARY KEY, url TEXT UNIQUE, stamp TEXT, problem TEXT);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT, subject TEXT);
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT, subject TEXT
+);
 CREATE INDEX places ON passages (file);
 CREATE INDEX subjects ON passages (subject);
 CREATE VIRTUAL TABLE terms USING fts5(title, body, tokenize = ascii);
@@ -139,14 +141,11 @@ class _Corpus:
     def matching(self, counts: dict[str, int]) -> list[Entry]:
         return self._best(_rarest(counts, _SCORED), self._candidates) if counts else []
 
-    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterator[Entry]:
+    def naming(self, counts: dict[str, int]) -> Iterator[Entry]:
         for name in counts:
             yield from self._entries("SELECT id FROM passages WHERE subject = ? LIMIT 3", name)
         if counts and min(counts.values()) <= _SCORED_BY_NAME:
-            names = _rarest(counts, _SCORED_BY_NAME)
-            yield from self._best(names, _BY_NAME)
-            if wanted:
-                yield from self._best(f"({names}) AND ({_rarest(wanted, _SCORED)})", _BY_NAME)
+            yield from self._best(_rarest(counts, _SCORED_BY_NAME), _BY_NAME)
 
     def _best(self, match: str, limit: int) -> list[Entry]:
         return self._entries("SELECT rowid AS id FROM terms(?) ORDER BY bm25(terms, 3) LIMIT ?", match, limit)

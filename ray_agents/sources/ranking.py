@@ -65,13 +65,14 @@ class Corpus(Protocol):
     def matching(self, counts: dict[str, int]) -> Iterable[Entry]:
         """At least the passages that best match these terms, which come with their counts."""
 
-    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterable[Entry]:
-        """Further passages that are about these names, or hold one along with `wanted` terms."""
+    def naming(self, counts: dict[str, int]) -> Iterable[Entry]:
+        """Further passages that are about these names, or hold one."""
 
 
 def rank(query: str, passages: Sequence[Passage]) -> list[int]:
-    """The index of every passage, best first. If nothing matches, they keep their order."""
-    return [entry.id for entry in search(query, _Passages(passages))]
+    """The index of every passage, best first. Those that do not match keep their order."""
+    found = [entry.id for entry in search(query, _Passages(passages))]
+    return list(dict.fromkeys([*found, *range(len(passages))]))
 
 
 def snippet(query: str, text: str, max_tokens: int) -> str:
@@ -96,7 +97,7 @@ def snippet(query: str, text: str, max_tokens: int) -> str:
 
 
 def search(query: str, corpus: Corpus) -> list[Entry]:
-    """The corpus's candidates for `query`, best first."""
+    """The passages that match `query`, or that a match leads to, best first."""
     count = cache(corpus.count)
     asked = terms(query[:_MAX_QUERY])
     wanted = sorted(filter(count, keywords(query[:_MAX_QUERY])), key=count)[:_MAX_TERMS]
@@ -113,17 +114,16 @@ def search(query: str, corpus: Corpus) -> list[Entry]:
         found = dict.fromkeys([seed.subject, *names(seed.passage.text)])
         new = [name for name in found if set(name.split()).difference(asked)][:_MAX_NAMES]
         leads[seed] = {name: _rarity(count(name), corpus.size) for name in new}
-        missing = {term: count(term) for term in wanted if term not in match(seed)}
-        pool = {e.id: e for e in corpus.naming({name: count(name) for name in new}, missing)} | pool
+        pool = {e.id: e for e in corpus.naming({name: count(name) for name in new})} | pool
 
     entries = [pool[key] for key in sorted(pool)]
     paired = {entry: direct(entry) for entry in entries}
     for seed, named in leads.items():
         for entry in entries:
-            if entry is not seed and (gain := _gain(match(entry), match(seed)) + _link(entry, named)):
+            if entry is not seed and (gain := _gain(match(entry), match(seed)) + _link(entry, seed, named)):
                 for member in (seed, entry):
                     paired[member] = max(paired[member], direct(seed) + gain)
-    by_match = sorted(entries, key=direct, reverse=True)
+    by_match = sorted(filter(paired.__getitem__, entries), key=direct, reverse=True)
     by_pair = {entry: n for n, entry in enumerate(sorted(by_match, key=paired.__getitem__, reverse=True))}
     # Many a query needs no second hop, so pairs may delay a direct match but never bury it.
     places = {entry: min(2 * n, by_pair[entry]) for n, entry in enumerate(by_match)}
@@ -159,8 +159,10 @@ def _gain(match: dict[str, float], known: dict[str, float]) -> float:
     return sum(max(0, score - known.get(term, 0)) for term, score in match.items())
 
 
-def _link(entry: Entry, named: dict[str, float]) -> float:
-    shared = (name for name in named if f" {name} " in entry.padded)
+def _link(entry: Entry, seed: Entry, named: dict[str, float]) -> float:
+    """The worth of the best name that they share. Parts of one document share its title, which is no lead."""
+    own = seed.subject if entry.title and entry.title == seed.title else None
+    shared = (name for name in named if name != own and f" {name} " in entry.padded)
     return max((named[n] * (_ABOUT if n == entry.subject else _MENTIONS) for n in shared), default=0)
 
 
@@ -184,5 +186,5 @@ class _Passages:
     def matching(self, counts: dict[str, int]) -> Iterable[Entry]:
         return self._entries
 
-    def naming(self, counts: dict[str, int], wanted: dict[str, int]) -> Iterable[Entry]:
+    def naming(self, counts: dict[str, int]) -> Iterable[Entry]:
         return ()

@@ -1,7 +1,9 @@
 """Files and downloads as pages of quotable passages."""
 
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +20,7 @@ MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are st
 _HTML = (".html", ".htm", ".xhtml")
 _TEXT = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")
 _RECORDS = JSON_LINES + TABLES
-UNSUPPORTED = (".doc", ".odt", ".rtf", ".epub", ".ppt", ".pptx", ".xls", ".xlsx", ".ods")
-SUFFIXES = (*_TEXT, *_HTML, *_RECORDS, ".pdf", ".docx")
+_UNSUPPORTED = (".doc", ".odt", ".rtf", ".epub", ".ppt", ".pptx", ".xls", ".xlsx", ".ods")
 
 _TITLE_FIELDS = ("title", "name", "subject", "headline")
 _TEXT_FIELDS = ("text", "content", "contents", "body")
@@ -42,32 +43,49 @@ class Page:
         return self.source or "\n\n".join(passage.text for passage in self.passages)
 
 
+def is_document(name: str) -> bool:
+    """Whether a file in a folder is meant to be searched. If its kind is not read, the user is told."""
+    return _suffix(name) in (*_TEXT, *_HTML, *_RECORDS, *_UNSUPPORTED, ".pdf", ".docx")
+
+
 def read_file(path: str | Path) -> Iterator[Page]:
     """The file's page, or a page for each of its records. A file of an unknown kind is tried as text."""
     path = Path(path).expanduser().absolute()
-    url, suffix = path.as_uri(), path.suffix.lower()
+    url, suffix = path.as_uri(), _suffix(path.name)
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-        if suffix in UNSUPPORTED:
+        if suffix in _UNSUPPORTED:
             raise UsageError(f"{path} is a {suffix} file, which is not read: save it as PDF, DOCX or CSV.")
-        if suffix not in _RECORDS and path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB: split it.")
         if suffix in _RECORDS:
             yield from _read_records(path, url)
         elif suffix in _HTML:
-            yield read_html(path.read_bytes(), url)
+            yield read_html(_content(path), url)
         elif suffix == ".pdf":
-            yield read_pdf(path.read_bytes(), url)
+            yield read_pdf(_content(path), url)
         elif suffix == ".docx":
-            title, text = docx_text(path)
+            title, text = docx_text(_content(path), str(path))
             yield read_text(text, url, title)
         else:
-            yield read_text(path.read_text(encoding="utf-8-sig"), url)
+            yield read_text(_content(path).decode("utf-8-sig"), url)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UsageError(f"{path} is damaged or is not a gzip file: pack it again.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _suffix(name: str) -> str:
+    """Manuals are often shipped compressed, as `guide.pdf.gz`."""
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def _content(path: Path) -> bytes:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB: split it.")
+    return data
 
 
 def read_text(text: str, url: str, title: str = "") -> Page:

@@ -24,10 +24,10 @@ _NAME = re.compile(
     r"|[ァ-ー]{3,20}|[《『「]\w{2,20}[》』」]"
 )
 
-_COMMON = """a about after also an and any are as at be been before being between both but by can could did do does
-during for from had has have he her him his how i if in into is it its me my not of on or other our s same she should
-so some such t than that the their them then there these they this those to was we were what when where which while
-who whom whose why will with would you your"""
+_COMMON = """a about after also an and any are as at be been before being between both but by can could did
+do does during for from had has have he her him his how i if in into is it its me my not of on or other our
+s same she should so some such t than that the their them then there these they this those to was we were
+what when where which while who whom whose why will with would you your"""
 STOP_WORDS = frozenset(_COMMON.split())
 
 
