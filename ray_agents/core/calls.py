@@ -1,17 +1,18 @@
 """Running tool calls. Each call gets exactly one result, whatever goes wrong."""
 
 from functools import partial
+from itertools import accumulate
 
 import anyio
 
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError, describe
-from ray_agents.core.evidence import disarm
+from ray_agents.core.evidence import disarm, render
 from ray_agents.core.host import Commit
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.middleware import CallTool
-from ray_agents.core.text import clip
+from ray_agents.core.text import clip, estimate_tokens
 from ray_agents.core.tool import ToolContext, ToolOutput
 
 MAX_RESULT_CHARACTERS = 100_000
@@ -50,6 +51,9 @@ async def open_with_search(agent: Agent) -> None:
             if page.passages:
                 passages = (*page.passages, *[p for p in passages if p.url != url][:2])
                 break
+    if not plans:  # on a CPU it reads some 30 tokens a second, and more text only distracts it
+        sizes = accumulate(estimate_tokens(render([(1, passage)])) for passage in passages)
+        passages = passages[: max(1, sum(size <= agent.model.context_window // 7 for size in sizes))]
     results = agent.show(passages) or disarm(found.text)
     text = agent.run.prompt("opening" if plans else "reader_opening", results=results, question=agent.task)
     agent.emit(ev.MessageAdded(Message("user", text, tag="opening")))
