@@ -11,7 +11,7 @@ _NUMBERS = r"[1-9]\d{0,4}(?:\s*[,;–-]\s*\d{1,5})*"
 _CODE_OR_MARKER = re.compile(
     rf"```.*?(?:```|\Z)|`[^`\n]+`|( ?)[\[【](?:\^|web:)?({_NUMBERS})[\]】]", re.DOTALL
 )
-_LOOKALIKE = re.compile(rf"[\[【]((?:\^|web:)?{_NUMBERS})[\]】]")
+_LOOKALIKE = re.compile(rf"[\[【]((?:\^|web:|0+)?{_NUMBERS})[\]】]")
 _SHOWN = re.compile(r"^\[([1-9]\d{0,4})\] ", re.MULTILINE)
 _YEARS = range(1000, 3000)
 
