@@ -1,16 +1,17 @@
 """`search` and `fetch_url` as a model meets them, in real runs."""
 
+import json
 import re
 import time
 from datetime import date
 
 import pytest
-from ray_agents.testing import ScriptedModel, call
 
 from ray_agents import Researcher, ToolContext, tool
 from ray_agents.core.text import estimate_tokens
 from ray_agents.sources.web import fetcher, searcher
 from ray_agents.sources.web.backends import Hit
+from ray_agents.testing import ScriptedModel, call
 from ray_agents.tools.search import find
 from tests.support.site import Reply, article, as_json
 
@@ -103,8 +104,8 @@ async def test_searches_that_were_throttled_together_take_turns(site, brave, mon
         return FOUND
 
     site.routes[BRAVE] = slow_plan
-    _, result = await run([call("search", query=query) for query in "abcd"], **brave)
-    assert (len(served), result.warnings) == (4, [])
+    await run([call("search", query=query) for query in "abcd"], **brave)
+    assert (len(served), site.count("/search")) == (4, 0)
 
 
 async def test_a_failing_back_end_falls_back_and_the_user_is_told(site, brave, home):
@@ -190,7 +191,7 @@ async def test_code_gets_whole_passages_and_searches_keep_their_pace():
     backend = Backend([Hit(f"https://a.test/{n}", "Log", "a" * 5000) for n in range(5)], interval=0.2)
     started = time.monotonic()
     shown, _ = await run([call("lengths", query=q) for q in "abc"], search=[backend], tools=[lengths])
-    assert shown == ["[5000,5000]"] * 3
+    assert list(map(json.loads, shown)) == [[5000, 5000]] * 3
     assert time.monotonic() - started >= 0.4
 
 
@@ -198,7 +199,7 @@ async def test_paging_reaches_the_end_of_a_long_page_from_one_download(site):
     site.routes["/log"] = article("Log", *map(filler, range(2000)), FACT, *map(filler, range(2000, 2200)))
     url = site.url("/log")
     [first], _ = await run(call("fetch_url", url=url), **site.options)
-    parts = int(re.search(r"\(of (\d+)\)", first)[1])
+    parts = int(re.search(r"part=1 to (\d+)", first)[1])
     assert FACT not in first
 
     site.requests.clear()
