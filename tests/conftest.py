@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from ray_agents.runtime.connection import private_ray
+
 
 @pytest.fixture(scope="session")
 def anyio_backend():
@@ -17,3 +19,22 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_AGENTS_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="module")
+def ray_cluster():
+    """One private Ray for a whole module. Every Researcher without `inline` then joins it."""
+    with private_ray():
+        yield
+
+
+@pytest.fixture
+def docs(tmp_path):
+    folder = tmp_path / "docs"
+    folder.mkdir()
+    (folder / "bridge.md").write_text(
+        "# Ness Bridge\n\nThe Ness Bridge opened in 1932. Ada Holm designed it."
+    )
+    (folder / "holm.md").write_text("# Ada Holm\n\nAda Holm was an engineer, born in Tarvik in 1881.")
+    (folder / "light.md").write_text("# Gull Light\n\nGull Light is a lighthouse that stands 41 metres high.")
+    return folder

@@ -1,0 +1,31 @@
+"""The `ray-agents` command. Each command imports what it needs as it runs, so `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from ray_agents.cli import catalog, research, runs, sources
+from ray_agents.cli.terminal import say
+from ray_agents.core.errors import RayAgentsError, UsageError
+
+app = typer.Typer(
+    help="Research agents on Ray: cited answers, inside a budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks would show local variables, and so keys
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for group in (research, runs, sources, catalog):
+    app.add_typer(group.commands)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ray-agents")
+    except RayAgentsError as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:  # as in `ray-agents runs | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

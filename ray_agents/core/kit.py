@@ -23,6 +23,16 @@ class Kit:
     models: dict[str, Model] = field(default_factory=dict)
     backends: dict[str, Any] = field(default_factory=dict)  # the caller's own search back ends
 
+    @property
+    def objects(self) -> dict[str, object]:
+        """The caller's Python objects, under names for people: "tool lookup", "model scripted"."""
+        return {
+            **{f"tool {name}": part for name, part in self.tools.items()},
+            **{f"middleware {name}": part for name, part in self.middleware.items()},
+            **{f"model {name}": part for name, part in self.models.items()},
+            **{f"back end {name}": part for name, part in self.backends.items()},
+        }
+
     def redact(self, text: str) -> str:
         for key in self.keys.values():
             if len(key) >= 8:  # a placeholder such as "none" is no secret, and is part of other words

@@ -5,11 +5,11 @@ that was rebuilt from the journal carries on in the same way as one that never s
 """
 
 import secrets
+import traceback
 from dataclasses import replace
 from functools import partial
 
 import anyio
-import structlog
 
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent
@@ -19,14 +19,13 @@ from ray_agents.core.calls import open_with_search, run_pending, skip_pending
 from ray_agents.core.citations import findings_in
 from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, describe
 from ray_agents.core.host import Commit, Finish
+from ray_agents.core.log import log
 from ray_agents.core.messages import Message, OnText, Reply, Request
 from ray_agents.core.meter import Terms
 from ray_agents.core.middleware import CallModel
 from ray_agents.core.result import Report, StopReason
 from ray_agents.core.shrink import ever_smaller, flatten
 from ray_agents.core.state import Measured
-
-log = structlog.get_logger("ray_agents")
 
 MAX_DUDS = 3  # useless replies in a row before we stop asking
 MAX_OVERFLOWS = 3
@@ -54,7 +53,7 @@ async def _work(agent: Agent) -> Report:
         return report_findings(agent, agent.state.closing)
     except Exception as error:
         if not isinstance(error, RayAgentsError):
-            log.debug("agent failed", exc_info=True)
+            log.info("agent failed", traceback=agent.kit.redact(traceback.format_exc()))
         return report_findings(agent, "error", agent.kit.redact(describe(error)))
 
 

@@ -8,18 +8,16 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 import anyio
-import structlog
 
 from ray_agents.core.budget import FREE, Tokens
 from ray_agents.core.errors import ModelError, OverBudget
 from ray_agents.core.events import Settled, Warned
 from ray_agents.core.host import Host, Reserve
+from ray_agents.core.log import log
 from ray_agents.core.messages import Message, Model, OnText, Reply, Request
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.state import Measured
 from ray_agents.core.text import byte_size
-
-log = structlog.get_logger("ray_agents")
 
 ATTEMPTS = {"unavailable": 4, "throttled": 8}  # other failures are not tried again
 LONGEST_WAIT = 120.0

@@ -137,9 +137,11 @@ class RunSpec:
     role: str | None = None  # of the lead agent, or of every researcher
     researchers: tuple[str, ...] = ()  # roles or models that a fan-out takes in turn
     output: JsonSchema | None = None
+    instructions: str = ""  # the caller's, for every agent at the top of the tree
     background: Cited | None = None  # the earlier exchange that the question follows up
     driven: bool = False  # the caller's code spawns the agents
     needs: tuple[str, ...] = ()  # the caller's Python objects, which a resume must supply again
+    imports: tuple[str, ...] = ()  # "module:function" of the caller's tools, which a resume imports again
     labels: dict[str, str] = field(default_factory=dict)
 
     def prompt(self, name: str, /, **values: object) -> str:

@@ -21,7 +21,9 @@ FORMAT = 1
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS events (run TEXT, seq INTEGER, agent TEXT, type TEXT, data TEXT, PRIMARY KEY (run, seq));
+CREATE TABLE IF NOT EXISTS events (
+    run TEXT, seq INTEGER, agent TEXT, type TEXT, data TEXT, PRIMARY KEY (run, seq)
+);
 CREATE INDEX IF NOT EXISTS events_by_agent ON events (run, agent);
 CREATE TABLE IF NOT EXISTS runs (
     id TEXT PRIMARY KEY, started REAL, question TEXT, effort TEXT, labels TEXT, status TEXT, cost REAL
@@ -39,7 +41,8 @@ CREATE TRIGGER IF NOT EXISTS run_started AFTER INSERT ON events WHEN new.type = 
         NULL
     );
 END;
-CREATE TRIGGER IF NOT EXISTS run_changed AFTER INSERT ON events WHEN new.type IN ('RunFinished', 'RunResumed') BEGIN
+CREATE TRIGGER IF NOT EXISTS run_changed AFTER INSERT ON events
+WHEN new.type IN ('RunFinished', 'RunResumed') BEGIN
     UPDATE runs SET
         status = coalesce(json_extract(new.data, '$.result.status'), 'running'),
         cost = json_extract(new.data, '$.result.usage.cost_usd')
@@ -122,6 +125,12 @@ class Journal:
                 return result
         return None
 
+    def stored(self, run: str, prefix: str) -> dict[str, Any]:
+        """The values in a run's store whose keys start with `prefix`, by the rest of their keys."""
+        where = "run = ? AND type = 'Stored' AND instr(json_extract(data, '$.key'), ?) = 1 ORDER BY seq"
+        found = self._events(where, run, prefix)
+        return {e.key.removeprefix(prefix): e.value for e in found if isinstance(e, ev.Stored)}
+
     def runs(self, limit: int = -1, **labels: str) -> list[RunRecord]:
         """The newest runs that have all these labels."""
         where = "".join(" AND json_extract(labels, ?) = ?" for _ in labels)
@@ -149,13 +158,13 @@ class Journal:
 
     # One process at a time drives a run. The system drops its lock when that process dies.
 
-    def lock(self, run: str, wait: float = 0) -> FileLock:
+    def lock(self, run: str, wait: float = 0, what: str = "") -> FileLock:
         lock = FileLock(self._home / "locks" / run, thread_local=False)
         try:
             lock.acquire(timeout=wait)
         except Timeout:
             raise UsageError(
-                f"Run {run} is running in another process. Steer it with `send` or `cancel`."
+                f"{what or f'Run {run}'} is running in another process. Wait for it, or cancel it."
             ) from None
         return lock
 

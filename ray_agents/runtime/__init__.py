@@ -1,0 +1,1 @@
+"""Ray: starting or joining it, and keeping the actors alive. No other package imports it."""

@@ -47,7 +47,9 @@ def describe_agent(
         role=role.name,
         task=request.task,
         limits=Limits(timeout=max(0.0, deadline - progress.clock()) if timed else None).over(limits),
-        instructions="\n\n".join(filter(None, [role.instructions, request.instructions])),
+        instructions="\n\n".join(
+            filter(None, [role.instructions, request.instructions, "" if parent else run.instructions])
+        ),
         model=model,
         tools=_tools(books, parent, role, request),
         skills=tuple(dict.fromkeys((*run.level.preload_skills, *role.skills))),

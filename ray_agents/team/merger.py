@@ -1,4 +1,4 @@
-"""Ending a team's work in one answer: code merges the findings, then merger agents write, in a tree if need be."""
+"""Ending a team's work in one answer: code merges the findings, then agents write, in a tree if need be."""
 
 import asyncio
 import math
@@ -69,7 +69,8 @@ def _items(findings: list[Finding], conflicts: list[Conflict]) -> list[Cited]:
     def state(table: Evidence, finding: Finding) -> str:
         shown = replace(finding, passages=finding.passages[:PASSAGES_PER_FINDING])
         count = len(finding.agents)
-        return f"{table.state(shown)} ({count} agent{'s' * (count > 1)}{'' if finding.passages else ', no source'})"
+        support = f"{count} agent{'s' * (count > 1)}{'' if finding.passages else ', no source'}"
+        return f"{table.state(shown)} ({support})"
 
     disputed = {index for conflict in conflicts for index in conflict.findings}
     sides = [(f"CONFLICT over a {c.about}: ", [findings[i] for i in c.findings]) for c in conflicts]

@@ -55,7 +55,7 @@ class Orchestrator:
     # For the caller
 
     async def start(self, spec: RunSpec, kit: wire.Packed, warnings: list[str]) -> None:
-        lock = self._journal.lock(spec.id)
+        lock = self._journal.lock(spec.id, LOCK_WAIT)
         books = Books(spec, self._scribe, self._throttle)
         books.record(ev.RunStarted(spec))
         for text in warnings:
@@ -87,6 +87,18 @@ class Orchestrator:
         reply = await self._runs[run].run.answer(USER, request)
         await self._scribe.committed()
         return reply
+
+    async def suspend(self, run: str) -> None:
+        """Stop a run's work and leave it to be resumed."""
+        if run in self._runs:
+            entry = self._retire(run)
+            with suppress(RayAgentsError):
+                await self._scribe.committed()
+            entry.lock.release()
+            self._news.put(wire.Ended(run, wire.interrupted(run)))
+
+    async def warm(self) -> None:
+        self._venue.seats.fill()
 
     async def news(self) -> list[wire.News]:
         return await self._news.take()

@@ -60,12 +60,12 @@ async def _wait_for_most(team: Team, researchers: list[str]) -> None:
     progress, running = team.books.progress, team.running[USER]
     if "merge/answer" in team.books.effects:
         return
-    answered, pending = 0, set(researchers)
-    while pending and answered <= len(researchers) / 2:
-        await team.stirred(USER, lambda: not pending <= running)
-        ended = pending - running
-        pending -= ended
-        answered += sum(team.agents[id].status == "completed" for id in ended)
+
+    def most_have_answered() -> bool:
+        half = len(researchers) / 2
+        return len(running) < half and sum(team.agents[id].status == "completed" for id in researchers) > half
+
+    await team.stirred(USER, lambda: not running or most_have_answered())
     await team.wait(USER, Wait(timeout=max(LEAST_PATIENCE, 2 * progress.clock())) if running else Wait())
     if stragglers := sorted(running):
         team.books.warn(

@@ -42,10 +42,11 @@ class Seats:
         full = len(self.by_id) > self._max_workers or spec.resources in self._full
         if quietest and (full or not quietest.epochs):
             return quietest
-        seat = Seat(next(self._ids), spec.resources)
-        self.by_id[seat.id] = seat
-        self._news.put(Hire(seat.id, seat.resources))
-        return seat
+        return self._add(spec.resources)
+
+    def fill(self) -> None:
+        while len(self.by_id) <= self._max_workers:
+            self._add({})
 
     def remove(self, id: int, placed: bool) -> tuple[Seat, bool]:
         """Drop a seat, and say whether its agents can go elsewhere. An unplaced one never had an actor."""
@@ -57,3 +58,9 @@ class Seats:
         return seat, any(
             other.id != HOME and other.resources == seat.resources for other in self.by_id.values()
         )
+
+    def _add(self, resources: dict[str, float]) -> Seat:
+        seat = Seat(next(self._ids), resources)
+        self.by_id[seat.id] = seat
+        self._news.put(Hire(seat.id, resources))
+        return seat

@@ -150,7 +150,10 @@ class Team:
         self._start(self.agents[id].spec)
 
     def ancestors(self, id: str) -> list[str]:
-        return [] if id == USER else [parent := self.agents[id].spec.parent, *self.ancestors(parent)]
+        if id == USER:
+            return []
+        parent = self.agents[id].spec.parent
+        return [parent, *self.ancestors(parent)]
 
     def _start(self, spec: AgentSpec) -> None:
         self.running[spec.parent].add(spec.id)
@@ -176,7 +179,8 @@ class Team:
         self._stirred[parent].set()
 
     def _bounce(self, mail: ev.Mail) -> None:
-        text = f"Undelivered: {mail.to} ended before it read the message from {mail.sender}: {mail.body.text[:80]!r}"
+        opening = mail.body.text[:80]
+        text = f"Undelivered: {mail.to} ended before it read the message from {mail.sender}: {opening!r}"
         if mail.sender == USER or self.agents[mail.sender].report:
             self.books.warn(text)
         else:

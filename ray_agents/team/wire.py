@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.events import Event, Mail, TextStreamed
@@ -131,3 +131,19 @@ class Hire:
 
 
 News = Advanced | Streamed | Ended | Hire
+
+
+class Hub(Protocol):
+    """The orchestrator as its caller sees it, whether it is in this process or in an actor."""
+
+    async def start(self, spec: RunSpec, kit: Packed, warnings: list[str]) -> None: ...
+    async def resume(self, spec: RunSpec, kit: Packed) -> None: ...
+    async def ask(self, run: str, request: Ask[Any]) -> Any: ...
+    async def suspend(self, run: str) -> None: ...
+    async def warm(self) -> None: ...
+    async def news(self) -> list[News]: ...
+    async def close(self) -> None: ...
+
+
+def interrupted(run: str) -> RayAgentsError:
+    return RayAgentsError(f"Run {run} was interrupted. `ray-agents resume {run}` carries on.")

@@ -16,13 +16,13 @@ from ray_agents.core.errors import describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Ask, Finish
 from ray_agents.core.kit import Resources
+from ray_agents.core.log import log
 from ray_agents.core.loop import run_agent
 from ray_agents.core.result import Report
 from ray_agents.team import wire
 from ray_agents.team.outfit import Outfitter
 
 T = TypeVar("T")
-log = structlog.get_logger("ray_agents")
 
 
 class Exchange(Protocol):
@@ -129,6 +129,7 @@ class Worker:
         id, link = start.spec.id, Link(self._line, start.epoch)
         structlog.contextvars.bind_contextvars(run_id=start.run, agent_id=id)
         link.emit(ev.AgentStarted(self._node, os.getpid()))
+        log.info("agent started", resumed=bool(start.past))
         with job.scope:
             try:
                 agent = job.agent = await outfitter.equip(start.spec, link)

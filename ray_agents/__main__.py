@@ -1,0 +1,3 @@
+from ray_agents.cli import main
+
+main()

@@ -1,0 +1,84 @@
+"""The flags that every researching command shares. Each is the `Researcher` option of the same name."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of one.")]
+
+_FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
+    "effort": (str, "LEVEL", "fast, low, medium (default), high, xhigh, ultra, a pin, or your own."),
+    "model": (str, "M", "PROVIDER/NAME or local, for every agent. Default: the level's, by the key you set."),
+    "small_model": (str, "M", "For extraction. Default: --model, or the level's."),
+    "fallback_model": (str, "M", "Takes over when the model keeps failing."),
+    "base_url": (str, "URL", "The model's server, such as http://localhost:8080/v1."),
+    "price": (str, "IN,OUT", "Dollars per million tokens. A third figure is for cached input."),
+    "small_price": (str, "IN,OUT", "The same, for the small model."),
+    "context_window": (int, "N", "The model's window, in tokens."),
+    "docs": (list[Path], "PATH", "A file or folder to research. Without --search, the web is then off."),
+    "search": (list[str], "BACKEND", "perplexity, brave, tavily, exa, searxng=URL, ddgs, auto or none."),
+    "domains": (list[str], "DOMAIN", "Search only here. A leading - excludes."),
+    "recency": (str, "SPAN", "hour, day, week, month or year."),
+    "after": (str, "YYYY-MM-DD", "Only web results from this day on."),
+    "before": (str, "YYYY-MM-DD", "Only web results up to this day."),
+    "allow_hosts": (list[str], "HOST", "A private host or network that may be fetched."),
+    "instructions": (str, "TEXT", "Added to the system prompt."),
+    "role": (str, "NAME", "The role of the lead agent, or of each researcher."),
+    "roles": (list[Path], "DIR", "A folder of role files."),
+    "skills": (list[Path], "DIR", "A folder of skills."),
+    "tools": (list[str], "MODULE:FUNCTION", "One more tool: yours, or a built-in one by name."),
+    "fanout": (int, "N", "Researchers that each take the whole task, before a merger."),
+    "researchers": (list[str], "ROLE|MODEL", "What the researchers of a fan-out take in turn."),
+    "max_steps": (int, "N", "For each agent."),
+    "max_tool_calls": (int, "N", "For each agent."),
+    "max_cost": (float, "USD", "The most that this command may spend."),
+    "timeout": (float, "S", "Seconds, for a whole run."),
+    "requests_per_minute": (float, "N", "The provider's limit, held across all agents."),
+    "tokens_per_minute": (float, "N", "The provider's limit, held across all agents."),
+    "max_concurrency": (int, "N", "Model calls at once, across all agents."),
+    "address": (str, "RAY", "Join a Ray cluster: auto, or HOST:PORT. Default: a private Ray."),
+    "max_actors": (int, "N", "Past this many actors, agents share them. Default: 2 per CPU, at least 4."),
+    "inline": (bool, "", "Run in this process, without Ray."),
+}
+_SINGULAR = {
+    "domains": "--domain",
+    "allow_hosts": "--allow-host",
+    "tools": "--tool",
+    "researchers": "--researcher",
+}
+
+Command = Callable[..., Any]
+
+
+def with_options(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command the shared flags. It receives those that were used as its `options` parameter."""
+    names = [name for name in only or _FLAGS if name not in without]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**values: Any) -> Any:
+            given = {name: values.pop(name) for name in names}
+            options = {name: v for name, v in given.items() if v is not None and v is not False and v != []}
+            return command(**values, options=options)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        parameters = [*(p.replace(kind=p.KEYWORD_ONLY) for p in own), *map(_parameter, names)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    kind, placeholder, help = _FLAGS[name]
+    spellings = filter(None, [_SINGULAR.get(name), f"--{name.replace('_', '-')}"])
+    option = typer.Option(*spellings, metavar=placeholder or None, help=help, show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

@@ -1,0 +1,52 @@
+"""Printing a result."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from ray_agents.cli.terminal import dollars, one_line, out, out_json, say
+
+if TYPE_CHECKING:
+    from ray_agents.core.result import Result
+
+LISTED_CONFLICTS = 10
+
+
+def print_result(result: Result, as_json: bool) -> None:
+    if as_json:
+        out_json(result.to_dict(), indent=2)
+    elif result.status != "failed" or result.citations:
+        out(as_text(result))
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+    if result.table or result.files:
+        made = f"{len(result.table):,} rows and {len(result.files)} files"
+        say(f"The run made {made}: see `ray-agents show {result.run_id} --table csv`, or `--files DIR`.")
+    used, tokens = result.usage, result.usage.input_tokens + result.usage.output_tokens
+    spent = f"{used.steps} steps, {used.tool_calls} tool calls, {tokens:,} tokens, {dollars(used.cost_usd)}"
+    say(f"{result.status.capitalize()} ({result.stop_reason}) in {result.seconds:.1f} s: {spent}")
+    if result.error:
+        say(f"Error: {result.error}")
+
+
+def finish_with(result: Result, as_json: bool) -> None:
+    print_result(result, as_json)
+    if result.status != "completed":
+        raise typer.Exit(1)
+
+
+def as_text(result: Result) -> str:
+    parts = [result.answer]
+    parts += [
+        f"[{c.n}] {one_line(c.title, 200)} <{c.url}>{' (matched by code)' * c.matched}\n"
+        + "\n".join(f"    > {line}" for line in c.quote.splitlines() if line.strip())
+        for c in result.citations
+    ]
+    parts += [
+        f"Findings conflict over a {conflict.about}:\n"
+        + "\n".join(f"  - {one_line(result.findings[i].text, 200)}" for i in conflict.findings[:5])
+        for conflict in result.conflicts[:LISTED_CONFLICTS]
+    ]
+    return "\n\n".join(parts)

@@ -1,0 +1,115 @@
+"""The two kinds of actor. Each is a thin shell around an object that knows nothing of Ray.
+
+Batches cross as bytes that we pickled ourselves: Ray's own serialiser costs several times as much.
+"""
+
+import asyncio
+import gc
+import pickle
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from ray_agents.core.errors import RayAgentsError, describe
+from ray_agents.core.log import log_to_stderr
+from ray_agents.team import wire
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an actor needs to know of the caller."""
+
+    home: Path
+    node: str
+    import_paths: list[str]  # so that the caller's own modules are found wherever they exist
+    log_level: int | None
+
+    def apply(self) -> None:
+        sys.path += [path for path in self.import_paths if path not in sys.path]
+        log_to_stderr(self.log_level)
+        # A thousand live contexts make each full collection slow, and few of their objects form cycles.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+
+
+@dataclass
+class Call:
+    """One of `Hub`'s methods. Its `wire.Answer` comes back among the news."""
+
+    ticket: int
+    method: str
+    args: tuple[Any, ...]
+
+
+class OrchestratorActor:
+    def __init__(self) -> None:
+        self._mail: wire.Outbox[wire.News | wire.Answer] = wire.Outbox()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def open(self, setup: Setup, max_actors: int) -> None:
+        from ray_agents.team.orchestrator import Orchestrator
+
+        self._orchestrator = Orchestrator(setup.home, max_actors, setup.node)
+        self._tasks.add(asyncio.create_task(self._forward_news()))
+        setup.apply()
+
+    async def call(self, batch: bytes) -> None:
+        for call in pickle.loads(batch):
+            self._tasks.add(task := asyncio.create_task(self._perform(call)))
+            task.add_done_callback(self._tasks.discard)
+
+    async def recover(self, runs: bytes) -> None:
+        for spec, kit, cancelled in pickle.loads(runs):
+            try:
+                await self._orchestrator.resume(spec, kit, recovered=True, cancel=cancelled)
+            except RayAgentsError as error:
+                self._mail.put(wire.Ended(spec.id, error))
+
+    async def news(self) -> bytes:
+        return pickle.dumps(await self._mail.take())
+
+    async def pull(self, seat: int) -> bytes:
+        return pickle.dumps(await self._orchestrator.pull(seat))
+
+    async def push(self, batch: bytes) -> None:
+        await self._orchestrator.push(pickle.loads(batch))
+
+    async def _perform(self, call: Call) -> None:
+        answer = wire.Answer(call.ticket)
+        try:
+            answer.value = await getattr(self._orchestrator, call.method)(*call.args)
+        except Exception as error:
+            answer.error = error if isinstance(error, RayAgentsError) else RayAgentsError(describe(error))
+        self._mail.put(answer)
+
+    async def _forward_news(self) -> None:
+        while True:
+            for item in await self._orchestrator.news():
+                self._mail.put(item)
+
+
+class AgentActor:
+    async def open(self, setup: Setup, orchestrator: Any, seat: int) -> None:
+        from ray_agents.team.worker import Worker
+
+        node = ray.get_runtime_context().get_node_id()
+        self._worker = Worker(_Remote(orchestrator), seat, node, setup.node)
+        setup.apply()
+
+    async def serve(self) -> None:
+        await self._worker.serve()
+
+
+@dataclass
+class _Remote:
+    orchestrator: Any
+
+    async def pull(self, seat: int) -> list[wire.Down]:
+        batch: list[wire.Down] = pickle.loads(await self.orchestrator.pull.remote(seat))
+        return batch
+
+    async def push(self, batch: list[wire.Up]) -> None:
+        await self.orchestrator.push.remote(pickle.dumps(batch))
