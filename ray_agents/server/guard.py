@@ -1,0 +1,117 @@
+"""What every request must pass before a route sees it: its host name, its origin, its key and its size."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ray_agents.server.errors import Refusal
+
+PUBLIC = ("/", "/health")  # with all under /page/. These hold no data, and the page must ask for the key.
+
+
+class Guard:
+    """Leaves the caller's identity in `request.state.owner`: None on a server without keys."""
+
+    def __init__(self, app: ASGIApp, keys: Sequence[str], hosts: Sequence[str], max_body: int) -> None:
+        self.app = app
+        self.owners = {_digest(key.encode()): _owner_of(key) for key in keys}
+        self.hosts = {_host_name(host) for host in hosts}
+        self.max_body = max_body
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", "")) or "/"
+        try:
+            self._check_host(scope, headers)
+            if not (scope["method"] in ("GET", "HEAD") and (path in PUBLIC or path.startswith("/page/"))):
+                _check_origin(headers)
+                scope["state"] = scope.get("state", {}) | {"owner": self._identify(headers)}
+                receive = await self._read_body(headers, receive)
+        except Refusal as refusal:
+            return await refusal.response()(scope, receive, send)
+        await self.app(scope, receive, send)
+
+    def _check_host(self, scope: Scope, headers: Headers) -> None:
+        # `serve` refuses such an address itself, but the app may be mounted in another server.
+        peer = (scope.get("client") or ("",))[0]
+        if not self.owners and _is_address(peer) and not is_loopback(peer):
+            raise Refusal(403, "This server has no API key, so it answers only its own machine.")
+        # A page can point its own name at this server. It cannot do that with localhost or an address.
+        name = _host_name(headers.get("host", ""))
+        if not (name == "localhost" or _is_address(name) or name in self.hosts):
+            raise Refusal(403, f"This server does not answer to the name {name!r}. See --server-name.")
+
+    def _identify(self, headers: Headers) -> str | None:
+        if not self.owners:
+            return None
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        given = _digest(key.strip().encode("latin-1"))
+        found = [owner for digest, owner in self.owners.items() if hmac.compare_digest(digest, given)]
+        if not found or scheme.lower() != "bearer":
+            raise Refusal(401, "Send one of this server's API keys, as Authorization: Bearer KEY.")
+        return found[0]
+
+    async def _read_body(self, headers: Headers, receive: Receive) -> Receive:
+        """Take the body in, up to the limit, and return a `receive` that plays it again."""
+        stated, body, more = headers.get("content-length", ""), bytearray(), True
+        too_large = Refusal(413, f"The body is over this server's limit of {self.max_body:,} bytes.")
+        if stated.isdecimal() and float(stated) > self.max_body:
+            raise too_large
+        while more:
+            if (message := await receive())["type"] != "http.request":
+                raise Refusal(400, "The body was cut off.")
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > self.max_body:
+                raise too_large
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return replay
+
+
+def is_loopback(host: str) -> bool:
+    if not _is_address(host):
+        return host.lower() == "localhost"
+    address = ipaddress.ip_address(host)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _check_origin(headers: Headers) -> None:
+    origin = headers.get("origin")
+    foreign = origin is not None and origin.partition("://")[2].lower() != headers.get("host", "").lower()
+    if foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise Refusal(403, "A page from another origin may not use this server.")
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _host_name(authority: str) -> str:
+    try:
+        return (urlsplit(f"//{authority}").hostname or "").removesuffix(".")
+    except ValueError:
+        return ""
+
+
+def _digest(key: bytes) -> bytes:
+    """Of one length, so that a comparison's time does not tell a key's."""
+    return hashlib.sha256(key).digest()
+
+
+def _owner_of(key: str) -> str:
+    """The label on a key's runs. It is journalled, so guessing the key from it must be slow."""
+    return hashlib.scrypt(key.encode(), salt=b"ray-agents owner 1", n=2**14, r=8, p=1, dklen=12).hex()
