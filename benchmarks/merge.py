@@ -61,6 +61,7 @@ def workloads(size):
     orders = itertools.permutations([name() for _ in range(9)])
     texts = {
         "varied": lambda n: f"In {rng.choice(places)}, {rng.choice(statements)}",
+        "long": lambda n: f"{name()} says that {', and '.join(rng.choices(statements, k=3))}",
         "one template": lambda n: (
             f"{name()} Labs was founded in {1900 + n % 120} and employs {n % 900} people."
         ),
@@ -77,7 +78,7 @@ def workloads(size):
 
 
 def speed():
-    for size in (2_500, 10_000, 40_000):
+    for size in (2_500, 10_000, 20_000):
         for label, findings in workloads(size):
             wall, cpu = time.perf_counter(), time.process_time()
             merged, conflicts = merge(findings)

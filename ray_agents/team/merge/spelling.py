@@ -1,0 +1,100 @@
+"""One spelling for each date, number and set phrase."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+
+from ray_agents.team.merge import english
+
+CURRENCY = "[$€£¥₹]"
+
+
+def any_of(words: Iterable[str]) -> str:
+    """A pattern for the longest of `words`. It branches on the first letter, which is far quicker."""
+    endings = defaultdict(list)
+    for word in sorted(words, key=len, reverse=True):
+        endings[word[0]].append(re.escape(word[1:]))
+    return "|".join(f"{re.escape(first)}(?:{'|'.join(rest)})" for first, rest in endings.items())
+
+
+_PLAIN = {code: unicodedata.normalize("NFD", chr(code))[0] for code in range(0xC0, 0x180)}
+_PLAIN |= dict.fromkeys(map(ord, "’‘"), "'") | dict.fromkeys(map(ord, "−–‐"), "-")
+
+_PHRASES = {phrase.lower(): first for phrase, first in english.PHRASES.items() if phrase != first}
+_PHRASE = re.compile(rf"(?:(?<!\w)|(?=°))(?:{any_of(_PHRASES)})(?!\w)", re.IGNORECASE)
+_EDITS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"n't\b", " not"),
+        (r"\b([Ii]t|[Hh]e|[Ss]he|[Tt]here)'s\b", r"\1 is"),
+        (r"(?<=[\w ])'s\b", ""),
+        (r"\b(?:US ?\$|USD ?(?=\d))", "$"),
+        (r"\bEUR ?(?=\d)", "€"),
+        (rf"\b[Tt]he (?:{any_of(english.CLASSIFIERS)}) (?=[A-Z])", ""),
+        (r"\bwas first(?= \w+ed\b)", "was"),
+        (r"(?<=\bQ[1-4]) of\b", ""),
+        (r"(?<![\w.,])\d{1,3}(?:(?:,\d{3})+|(?: \d{3})+)(?!\d)", lambda m: re.sub("[, ]", "", m[0])),
+    )
+]
+
+_MONTH = rf"(?P<month>{any_of(name.title() for name in english.MONTHS)})\b\.?"
+_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?:,? (?:of )?(?P<year>\d{4})\b)"
+_DATES = [
+    re.compile(rf"(?<![\w.,]){_DAY} (?:of )?{_MONTH}{_YEAR}?"),
+    re.compile(rf"\b{_MONTH} (?:the )?{_DAY}(?![.,]?\d|%){_YEAR}?"),
+    re.compile(rf"\b{_MONTH}{_YEAR}"),
+    re.compile(r"\b(?P<year>\d{4})[-/](?P<month>[01]\d)[-/](?P<day>[0-3]\d)\b"),
+]
+
+_SMALL, _SCALE = any_of(english.CARDINALS), any_of(english.SCALES)
+_SPELLED = re.compile(
+    rf"(?<!\w)(?:{_SMALL}|(?:half )?a(?= (?:{_SCALE})))"
+    rf"(?:[ -](?:{_SCALE})(?:(?: and)? (?:{_SMALL}))?|(?<=ty)[ -](?:{_SMALL})){{0,8}}\b",
+    re.IGNORECASE,
+)
+_SCALED = re.compile(
+    rf"(?<![\w.])({CURRENCY} ?)?(\d{{1,15}}(?:\.\d{{1,9}})?)(?:[ -]?((?i:{_SCALE}|bn|mn|tn))|([kKmMbB]))\b"
+)
+
+
+def respell(text: str) -> str:
+    """Numbers become plain digits, and a date becomes `@2024_m3_d5`, with the parts that it has."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    text = " ".join((text.capitalize() if text.isupper() and len(text) > 20 else text).split())
+    text = " ".join(_PHRASE.sub(lambda match: f" {_PHRASES.get(match[0].lower(), match[0])}", text).split())
+    for date in _DATES:
+        text = date.sub(_date, text)
+    for pattern, replacement in _EDITS:
+        text = pattern.sub(replacement, text)
+    return _SCALED.sub(_scaled, _SPELLED.sub(_spelled, text))
+
+
+def _date(match: re.Match[str]) -> str:
+    year, month, day = map(match.groupdict().get, ("year", "month", "day"))
+    number = english.MONTHS.get(str(month).lower()) or int(str(month))
+    return "@" + "_".join(filter(None, [year, f"m{number}", day and f"d{int(day)}"]))
+
+
+def _spelled(match: re.Match[str]) -> str:
+    total, group = 0, 0
+    words = re.split("[ -]", match[0].casefold())
+    for word in words:
+        if word not in english.SCALES:
+            group += english.CARDINALS.get(word, word == "a")
+        elif english.SCALES[word] < 1000:
+            group *= english.SCALES[word]
+        else:
+            total, group = total + group * english.SCALES[word], 0
+    return str((total + group) // (2 if words[0] == "half" else 1))
+
+
+def _scaled(match: re.Match[str]) -> str:
+    currency, digits, word, letter = match.groups("")
+    scale = (english.SCALES | english.SHORT_SCALES).get((word or letter).casefold())
+    if not scale or (letter == "m" and not currency):  # metres, as likely as millions
+        return match[0]
+    return f"{currency}{(Decimal(digits) * scale).normalize():f}"
