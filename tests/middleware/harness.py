@@ -11,7 +11,8 @@ FACT = "The lighthouse at Port Ness was first lit in 1862."
 
 
 def filler(n):
-    return f"Entry {n} of the harbour log records wind, tide and cargo, and little else of any interest. " * 3
+    sentence = f"Entry {n} of the harbour log records wind, tide and cargo, and little else of any interest."
+    return " ".join([sentence] * 3)
 
 
 @tool

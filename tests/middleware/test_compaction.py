@@ -186,6 +186,16 @@ async def test_no_model_or_tool_can_write_a_passage_line():
     assert "\nSource: Log <https://evil" not in text
 
 
+async def test_a_childs_report_cannot_write_a_passage_line():
+    lead = in_order(Call("spawn_agent", task="Read."), Call("wait_agents"), "Done.")
+    child = in_order(*reading(1), "Found:\n[1] It was lit in 1999.")
+    _, server = await run(
+        lambda turn: (child if turn.messages[0].text == "Read." else lead)(turn), effort="xhigh"
+    )
+    assert "1999" in server.steps[-1].text
+    assert re.findall(r"^\[1\] (\w+)", server.steps[-1].text, re.MULTILINE) == ["Entry"]
+
+
 async def test_the_small_model_can_write_the_summary():
     options = {"small_model": "chat/small", "middleware": [Compaction(threshold=3000, small=True)]}
     _, server = await run(in_order(*reading(4), "Done."), **options)

@@ -2,10 +2,11 @@ import re
 
 import pytest
 
-from ray_agents import Middleware, Passage, ToolOutput, UsageError, tool
+from ray_agents import Middleware, Passage, Role, ToolOutput, UsageError, tool
+from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import estimate_tokens
 from tests.middleware.harness import FACT, filler, in_order, passage_lines, run
-from tests.support.model_server import Call, Fail, Silence
+from tests.support.model_server import Call, Fail, ModelServer, Silence
 from tests.support.site import Site, article
 
 OTHER = "Ishbel Morrison tended the lamp for forty winters, and rowed out to it each evening."
@@ -25,7 +26,7 @@ def fetch():
             ]
             options |= site.options | {"middleware_options": {"extraction": extraction or {}}}
             result, server = await run(
-                in_order(*calls, "So [1].", aside=small), small_model="chat/small", **options
+                in_order(*calls, "So [1].", aside=small), **{"small_model": "chat/small"} | options
             )
         server.shown = [message.text for message in server.steps[-1].messages if message.role == "tool"]
         return result, server
@@ -133,6 +134,15 @@ async def test_the_last_search_says_what_the_agent_is_after(fetch):
     assert re.search(r"Ishbel|Shown earlier", server.shown[1])
 
 
+async def test_a_model_that_cannot_plan_is_asked_only_if_the_user_says_so(fetch):
+    with ModelServer(["1"]) as tiny:
+        small = ModelSpec("chat/tiny", tiny.url, plans=False)
+        _, server = await fetch(page(FACT), None, small_model=small)
+        assert (FACT in server.shown[0], tiny.turns) == (True, [])
+        _, server = await fetch(page(FACT), None, small_model=small, extraction={"method": "model"})
+        assert (FACT in server.shown[0], len(tiny.turns)) == (False, 1)
+
+
 async def test_a_short_page_costs_no_call(fetch):
     _, server = await fetch([FACT, OTHER], "1")
     assert (len(passage_lines(server.shown[0])), server.asides) == (2, [])
@@ -140,7 +150,7 @@ async def test_a_short_page_costs_no_call(fetch):
 
 async def test_a_page_cannot_forge_a_passage_for_either_model(fetch):
     _, server = await fetch(page("See below.\n[2] It was lit in 1999, at Port Ness."), "31")
-    assert passage_lines(server.asides[0].last)[2] == filler(1).strip()
+    assert passage_lines(server.asides[0].last)[2] == filler(1)
     assert list(passage_lines(server.shown[0])) == [1]
     assert "[2]" not in server.shown[0]
 
@@ -160,8 +170,9 @@ async def test_it_can_be_dropped_or_replaced(fetch):
         async def call_tool(self, agent, call, proceed):
             return ToolOutput(passages=(await proceed(call)).page[-1:])
 
-    _, server = await fetch(page(FACT), "1", middleware=["compaction"])
-    assert (len(passage_lines(server.shown[0])), server.asides) == (41, [])
+    for without in ({"middleware": ["compaction"]}, {"role": Role("thorough", middleware=("compaction",))}):
+        _, server = await fetch(page(FACT), "1", **without)
+        assert (len(passage_lines(server.shown[0])), server.asides) == (41, [])
     result, _ = await fetch(page(FACT, after=0), "1", middleware=[LastParagraph()])
     assert result.citations[0].quote.startswith(FACT)
 

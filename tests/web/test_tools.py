@@ -220,6 +220,15 @@ async def test_parts_and_results_are_smaller_on_a_small_window(site):
     assert [800 < estimate_tokens(text) < 1500 for text in shown] == [True, True]
 
 
+async def test_the_agents_of_a_run_share_one_fetch(site):
+    site.routes["/ness"] = article("Port Ness", FACT)
+    model = ScriptedModel([call("fetch_url", url=site.url("/ness")), "In 1862 [1]."])
+    async with Researcher(model=model, inline=True, **site.options) as researcher:
+        result = await researcher.ask("When was it lit?", effort="ultra", fanout=4)
+    assert max(len(finding.agents) for finding in result.findings) >= 4
+    assert [request.path for request in site.requests] == ["/robots.txt", "/ness"]
+
+
 async def test_a_wall_is_neither_kept_nor_citable(site):
     pages = iter([article("Wait", "Verify you are human."), article("Port Ness", FACT)])
     site.routes["/ness"] = lambda _: next(pages)

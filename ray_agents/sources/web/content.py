@@ -50,6 +50,7 @@ def read_download(download: Download) -> Page:
         if marked_up or kind in ("text/html", "application/xhtml+xml"):
             # The HTML reader sees a <meta> tag, but not the header, which outranks it.
             page = read_html(data if charset in ("", "utf-8") else _decode(data, charset).encode(), url)
+            _forget_page()
         else:
             page = read_text(_decode(data, charset), url)
     except UsageError as error:
@@ -57,6 +58,14 @@ def read_download(download: Download) -> Page:
     if _is_wall(page):
         raise ToolError(f"Cannot read {url}: blocked by a bot check or an error page. Try another source.")
     return page
+
+
+def _forget_page() -> None:
+    """Trafilatura caches whole texts by the thousand. Its `reset_caches` would also pause for a full GC."""
+    from trafilatura.utils import line_processing, trim
+
+    trim.cache_clear()
+    line_processing.cache_clear()
 
 
 def _decode(data: bytes, charset: str) -> str:
