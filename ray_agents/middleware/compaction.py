@@ -97,6 +97,8 @@ class Compaction(Middleware):
 
     async def _notes(self, agent: Agent, messages: list[Message], tokens: int) -> str:
         window = (agent.run.models["small"] if self.small else agent.model).context_window
+        if agent.overflowed:  # the true window is no larger than what was refused
+            window = min(window, agent.context_tokens)
         try:
             notes = await self._summarise(
                 agent, "", clip(flatten(messages).text, 12 * window), tokens, window
