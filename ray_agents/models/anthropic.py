@@ -127,6 +127,8 @@ class Anthropic(Wire):
 
     def decode(self, body: Json) -> Reply:
         blocks, usage, stop = body["content"], body.get("usage"), body.get("stop_reason")
+        if stop == "schema_enforcement_failed":  # paid for, but not to be used
+            blocks = []
         cached, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
         input = count(usage, "input_tokens") + cached + written
         kept = [block for block in blocks if block["type"] != "text" or block["text"].strip()]

@@ -23,7 +23,8 @@ _NO_CREDIT = re.compile(
 )
 _BAD_KEY = re.compile(r"invalid_api_key|api_key_invalid|valid api key|api key not valid|authentication_error")
 _THROTTLED = re.compile(r"rate_limit|slow_down|resource_exhausted")
-_INVALID = re.compile(r"invalid_request|invalid_prompt")
+_INVALID = re.compile(r"invalid_request|invalid_prompt|_policy|data_residency")
+_FAILED = ("error", "insufficient_system_resource")  # finish reasons: OpenRouter's, and DeepSeek's
 
 
 def error_in(body: Any) -> Any:
@@ -38,7 +39,7 @@ def error_in(body: Any) -> Any:
         return body["response"].get("error") or "the response failed"
     if body.get("type") == "error" or body.get("object") == "error":
         return body
-    if (choices := body.get("choices")) and choices[0].get("finish_reason") == "error":
+    if (choices := body.get("choices")) and choices[0].get("finish_reason") in _FAILED:
         return choices[0].get("error") or "generation failed"
     return None
 
@@ -53,6 +54,11 @@ def classify(
         status = fields["code"]
     wait = _retry_after(headers)
     kind, cause, remedy = _diagnose(spec, json.dumps(error)[:8000].lower(), status, wait)
+    match headers.get("x-should-retry"), kind:  # the server's own word, which the official SDKs obey too
+        case "false", "throttled" | "unavailable":
+            kind = "invalid"
+        case "true", "invalid":
+            kind = "unavailable"
     said = one_line(str(fields.get("message") or fields.get("detail") or error), key)
     message = f"{spec.name} {cause} (HTTP {status}{': ' if said else ''}{said}). {remedy}"
     return ModelError(message, kind, status=status, retry_after=wait, billed=billed)

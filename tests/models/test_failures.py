@@ -72,6 +72,13 @@ async def test_retry_after(headers, wait):
     assert (await error_from(Fail(429, "Slow down.", headers))).retry_after == wait
 
 
+@pytest.mark.parametrize(
+    ("status", "said", "kind"), [(500, "false", "invalid"), (400, "true", "unavailable")]
+)
+async def test_the_server_may_say_whether_to_retry(status, said, kind):
+    assert (await error_from(Fail(status, "No.", {"x-should-retry": said}))).kind == kind
+
+
 async def test_retry_after_as_a_date():
     error = await error_from(Fail(402, "Wait.", {"Retry-After": formatdate(time.time() + 100, usegmt=True)}))
     assert error.kind == "throttled"
@@ -83,6 +90,8 @@ async def test_retry_after_as_a_date():
     [
         ("chat/m", events(delta(content="Half"), body(code=502)), "unavailable"),
         ("chat/m", events(delta("error")), "unavailable"),
+        ("deepseek/m", events(delta("insufficient_system_resource", content="Half")), "unavailable"),
+        ("openai/m", events({"type": "response.failed", "response": body(code="bio_policy")}), "invalid"),
         ("chat/m", Fail(200, body(code=429)), "throttled"),
         ("openai/m", events({"type": "error", "code": "insufficient_quota", "message": "No."}), "denied"),
         (

@@ -14,7 +14,8 @@ from ray_agents.core.specs import ModelSpec
 from ray_agents.models.client import connect, http_client
 from ray_agents.models.convert import convert
 from ray_agents.models.local import serve_local
-from tests.models.wiring import SEARCH, answered, both_ways, complete, protocols
+from tests.models.official import read_by_sdk, read_by_us
+from tests.models.wiring import SEARCH, answered, body_of, both_ways, complete, protocols
 from tests.support.local_model import REPO, WINDOW, local_model  # noqa: F401
 
 STORY = Request("Be helpful.", (Message("user", "Tell a long story about the sea."),), max_output_tokens=8)
@@ -63,6 +64,13 @@ async def test_streamed_and_whole_replies_agree_on_one_connection_pool(url, name
     assert streamed.truncated and whole.truncated
     assert streamed.tokens.output == whole.tokens.output == 8
     assert streamed.tokens.input == whole.tokens.input > whole.tokens.cached > 10
+
+
+@protocols
+async def test_the_official_sdk_reads_what_we_read(url, name):
+    await complete(name, url, STORY)  # so that both find the prompt in the cache
+    ours = read_by_us(await complete(name, url, STORY))
+    assert read_by_sdk(name, url, await body_of(name, STORY, stream=False), strict=False) == ours
 
 
 @protocols

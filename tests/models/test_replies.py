@@ -9,6 +9,7 @@ from ray_agents.core.budget import Price, Tokens
 from ray_agents.core.messages import Message
 from ray_agents.core.specs import ModelSpec
 from ray_agents.models.client import connect, http_client
+from tests.models.official import read_by_sdk, read_by_us
 from tests.models.wiring import (
     ASK,
     QUESTION,
@@ -40,6 +41,15 @@ async def test_text_calls_and_usage_arrive(name, stream):
     ]
     assert reply.tokens == Tokens(server.tokens.input, server.tokens.output)
     assert not reply.truncated
+
+
+@protocols
+@both_ways
+async def test_the_official_sdk_accepts_the_test_server_s_reply_and_reads_it_as_we_do(name, stream):
+    answer = Answer("Looking up 潮汐.", THINKS.calls * 2, "Hm.", input=100, cached=60)
+    with ModelServer([answer]) as server:
+        ours = read_by_us(await complete(name, server.url, stream=stream))
+        assert read_by_sdk(name, server.url, server.requests[0]) == ours
 
 
 @protocols
@@ -95,6 +105,14 @@ async def test_a_refusal_is_never_an_empty_answer(name, stream):
     reply = await reply_to(Answer(calls=[Call("search")], refused=True), name, stream=stream)
     assert "declined" in reply.message.text
     assert not reply.message.calls
+
+
+async def test_a_reply_that_failed_its_schema_is_paid_for_and_discarded():
+    content = [{"type": "text", "text": "{"}, {"type": "tool_use", "id": "a", "name": "search", "input": {}}]
+    usage = {"input_tokens": 9, "output_tokens": 5}
+    body = {"content": content, "stop_reason": "schema_enforcement_failed", "usage": usage}
+    reply = await reply_to(Raw([json.dumps(body).encode()], "application/json"), "anthropic/m")
+    assert (reply.message, reply.tokens) == (Message("assistant"), Tokens(9, 5))
 
 
 async def test_a_refusal_in_words_is_passed_on():

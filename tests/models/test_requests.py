@@ -36,7 +36,7 @@ def official(name, stream):
 
 
 def validated(name, body):
-    """What the SDK's type keeps of a body. It drops unknown fields, and checks lists only as they are read."""
+    """What the SDK's type keeps of a body. It drops unknown fields, and checks a list as it is read."""
 
     def read(value):
         if isinstance(value, dict):

@@ -157,6 +157,7 @@ class Responses:
                 }
             )
         reply = {"id": "resp_1", "object": "response", "model": model, "status": "completed", "error": None}
+        reply |= {"created_at": 0, "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
         if answer.truncated or answer.refused:
             reason = "content_filter" if answer.refused else "max_output_tokens"
             reply |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
@@ -165,25 +166,28 @@ class Responses:
                 "input_tokens": answer.input,
                 "output_tokens": answer.output,
                 "total_tokens": answer.input + answer.output,
-                "input_tokens_details": {"cached_tokens": answer.cached},
+                "input_tokens_details": {"cached_tokens": answer.cached, "cache_write_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": 0},
             }
         return reply | {"output": output}
 
     def events(self, reply, body):
-        yield {
-            "type": "response.created",
-            "response": reply | {"status": "in_progress", "output": [], "usage": None},
-        }
+        for n, (kind, fields) in enumerate(self._events(reply)):
+            yield {"type": f"response.{kind}", "sequence_number": n, **fields}
+
+    def _events(self, reply):
+        yield "created", {"response": reply | {"status": "in_progress", "output": [], "usage": None}}
         for index, item in enumerate(reply["output"]):
-            yield {
-                "type": "response.output_item.added",
-                "output_index": index,
-                "item": {"type": item["type"]},
-            }
-            for piece in _pieces(_text(item.get("content"))):
-                yield {"type": "response.output_text.delta", "output_index": index, "delta": piece}
-            yield {"type": "response.output_item.done", "output_index": index, "item": item}
-        yield {"type": f"response.{reply['status']}", "response": reply}
+            blank = {"content": [], "arguments": "", "encrypted_content": ""}
+            begun = {key: blank.get(key, value) for key, value in item.items()}
+            yield "output_item.added", {"output_index": index, "item": begun}
+            for part in item.get("content", ()):
+                place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+                yield "content_part.added", place | {"part": part | {"text": ""}}
+                for piece in _pieces(part["text"]):
+                    yield "output_text.delta", place | {"delta": piece, "logprobs": []}
+            yield "output_item.done", {"output_index": index, "item": item}
+        yield reply["status"], {"response": reply}
 
 
 class Messages:
