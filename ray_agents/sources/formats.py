@@ -25,6 +25,8 @@ _PROSE = ".//text()[not(ancestor::a[@href] or parent::script or parent::style)]"
 _SMALL_PAGE = 1000  # characters
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _DOCX_RUNS = ".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]"
+_COMPOUND = re.compile(r"\b(?=(\w++-\w+))")
+_BROKEN_WORD = re.compile(r"\b(\w++)\ufffe(\w+)")  # how PDFium gives a hyphen at the end of a line
 _PDFIUM = threading.Lock()  # it is not thread-safe, even across documents
 
 
@@ -117,7 +119,8 @@ def pdf_pages(data: bytes, name: str) -> tuple[str, list[str]]:
             if len(pdf) > MAX_PDF_PAGES:
                 raise UsageError(f"{name} has over {MAX_PDF_PAGES:,} pages: split it.")
             outline = {_letters(mark.get_title()): min(6, mark.level + 1) for mark in pdf.get_toc()}
-            return pdf.get_metadata_value("Title"), [_reflow(_pdf_page(page), outline) for page in pdf]
+            pages = _unbreak([_pdf_page(page) for page in pdf])
+            return pdf.get_metadata_value("Title"), [_reflow(page, outline) for page in pages]
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise UsageError(f"{name} is encrypted: save a copy without a password.") from None
@@ -127,6 +130,17 @@ def pdf_pages(data: bytes, name: str) -> tuple[str, list[str]]:
 def _pdf_page(page: Any) -> str:
     with closing(page), closing(page.get_textpage()) as text:
         return str(text.get_text_range())
+
+
+def _unbreak(pages: list[str]) -> list[str]:
+    """Join words that were split at a line's end. The hyphen stays if they have one elsewhere too."""
+    compounds = {pair for page in pages for pair in _COMPOUND.findall(page.lower())}
+
+    def join(word: re.Match[str]) -> str:
+        hyphenated = "-".join(word.groups())
+        return hyphenated if hyphenated.lower() in compounds else "".join(word.groups())
+
+    return [_BROKEN_WORD.sub(join, page) for page in pages]
 
 
 def _reflow(text: str, outline: dict[str, int]) -> str:

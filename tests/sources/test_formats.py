@@ -141,6 +141,11 @@ def test_a_pdf_has_page_numbers_headings_and_unwrapped_lines(read):
     assert (url, title, text) == (f"{page.url}#page=2", "Lights", f"# 2.1 The lamp\n\n{first} {second}")
 
 
+def test_a_word_split_at_a_line_s_end_keeps_only_a_hyphen_of_its_own(read):
+    page = read("a.pdf", pdf("Ask the light-\nhouse or the keepers-\nlist.", "See the keepers-list."))
+    assert page.passages[0].text == "Ask the lighthouse or the keepers-list."
+
+
 def test_docx_keeps_headings_tables_and_accepted_changes(read):
     def edit(document):
         document.add_heading("Port Ness", 1)
