@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Formatter
@@ -102,6 +102,20 @@ def to_toml(level: Level) -> str:
         return tomli_w.dumps(header | _table(level), multiline_strings=True)
     except TypeError as error:
         raise UsageError(f"Level {level.name} holds a value that TOML cannot: {error}.") from None
+
+
+def changed(level: Level, settings: Mapping[str, Any]) -> Level:
+    """`level` with other values for keys of its file, which may be dotted. They are checked as in a file."""
+    table: dict[str, Any] = {}
+    for key, value in settings.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        table = _merged(table, value)
+    try:
+        _check_keys("setting", table, _Settings.model_fields)
+        return _level(table | {"extends": level.pin}, level.name, level.version, lambda _: level)
+    except _Fault as fault:
+        raise UsageError(fault.args[1]) from None
 
 
 def _level(table: dict[str, Any], name: str, version: str, find: Callable[[str], Level]) -> Level:
