@@ -49,6 +49,8 @@ def test_no_hard_negative_is_merged_and_most_light_rewordings_are(name):
         ("Halden bought Pryor and Tessel bought Orb.", "Halden bought Tessel and Pryor bought Orb."),
         ("Halden agreed in 2018 to buy Pryor.", "Halden agreed to buy Pryor in 2018."),
         ("It rose from 5% in 2020 to 7% in 2021.", "It rose to 7% in 2020 from 5% in 2021."),
+        ("He resigns if the vote fails in May.", "He resigns in May if the vote fails."),
+        ("If prices rise, wages fall.", "Prices rise if wages fall."),
         ("She fought for France.", "She fought with France."),
         ("He taught at the University of Washington.", "He taught at Washington University."),
         ("Ruiz leads Tessel.", "Ruiz led Tessel."),

@@ -19,7 +19,7 @@ FILLER = _set(
     """about approximately roughly around approx circa ~ exactly precisely currently now today presently
     officially formally actually indeed really already originally initially eventually finally ultimately
     successfully notably overall altogether located situated entire very together jointly still
-    worldwide globally also both itself however that do does its their"""
+    worldwide globally total also both itself however that do does its their"""
 )
 ARTICLES = _set("the a an this these")
 CONJUNCTIONS = _set("and & but while whereas")
@@ -28,7 +28,12 @@ NEGATIONS = _set("not no never non nicht kein keine pas não nunca niet не н�
 PRONOUNS = _set("it he she they its his her their this these")
 LINKS = _groups(
     """in on at during within inside throughout across | for | with using | to into | from | before | after
-    following | since | until till | against | through via | despite | near | because | according"""
+    following | since | until till | against | through via | despite | near | according"""
+)
+# These open a part that may stand first or last, but whose place among other phrases matters.
+OPENERS = _set(
+    """if when unless although though once because as under over between among without like unlike last next
+    yesterday recently later earlier historically per"""
 )
 
 PHRASES = _groups(
@@ -39,7 +44,8 @@ PHRASES = _groups(
     monthly | per_week a_week each_week every_week weekly | per_day a_day each_day every_day daily |
     to in_order_to | and as_well_as | several a_few | US U.S. U.S.A. USA United_States | UK U.K.
     United_Kingdom | EU European_Union | UN United_Nations | chief_executive chief_executive_officer CEO |
-    Corp Corporation | Inc Incorporated | Mount Mt. Mt | occurred took_place was_held | occurs takes_place
+    Corp Corporation | Inc Incorporated | Mount Mt. Mt | Saint St. St |
+    am a.m. | pm p.m. | email e-mail | occurred took_place was_held | occurs takes_place
     is_held | founded set_up | died passed_away | conducted carried_out | consists_of is_made_up_of
     is_composed_of comprises | has is_home_to | rose went_up | fell went_down | resigned stepped_down |
     closed shut_down closed_down | bought took_over | caused led_to resulted_in | causes leads_to results_in |
@@ -88,7 +94,11 @@ _SYNONYMS = _groups(
     occur happen | leave depart | move relocate | use utilize | help assist | develop create | lead head |
     enroll enrol recruit | hire appoint | resign quit | close shut | keep retain | offer provide | unveil
     introduce | base headquarter | link associate | cancel scrap | delay postpone | cover span | reach hit |
-    carry transport | operate run | fund finance | try attempt | own | produce | cause | manage | publish |
+    carry transport | operate run | fund finance | try attempt | stretch extend | expand enlarge | name dub |
+    demolish raze | rebuild reconstruct | fix repair | remove delete | change alter modify |
+    expect anticipate | forecast predict project | examine investigate | obtain get | remain stay |
+    exceed surpass | injure hurt wound | customer client |
+    own | produce | cause | manage | publish |
     maintain | support | open | have | largest biggest | large big | larger bigger | tall high | tallest
     highest | main primary principal | people person resident inhabitant | employee staff worker | company
     firm | film movie | car automobile | doctor physician | country nation | revenue turnover | home house |
@@ -96,7 +106,7 @@ _SYNONYMS = _groups(
     primarily chiefly | nearly almost | quickly rapidly | sharply steeply | significantly substantially |
     may might | each every | center centre | program programme | defense defence | license licence | color
     colour | labor labour | tumor tumour | organization organisation | chair chairman | only solely |
-    over above > | under below <"""
+    over above > | under below beneath <"""
 )
 
 

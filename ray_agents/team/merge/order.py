@@ -3,7 +3,7 @@
 The patterns match a statement's shape, which has a character for each term:
 
     n name    q quantity    d date    w word    p verb in the past    b is, was
-    t the     l preposition    y by    o of    & and    , a pause
+    t the     l preposition    c if, when, under    y by    o of    & and    , a pause
 """
 
 import re
@@ -15,16 +15,16 @@ LONGEST = 60  # terms; a longer statement keeps its order
 
 _PHRASE = "[ly][^lybp]*"
 _LIST = r"t?[nw](?:,t?[nw])*,?&t?[nw]"
-_ANY_LIST = re.compile(rf"^{_LIST}|{_LIST}(?=[ly,]|$)")  # not in "A bought B and C bought D"
+_ANY_LIST = re.compile(rf"(?<![^,d]){_LIST}|{_LIST}(?=[lyc,]|$)")  # not in "A bought B and C bought D"
 _PASSIVE = re.compile(rf"(.+)(b)(w?)(p)((?:l[^lybp]*)*)y([tnwo]+)({_PHRASE})*")
 
 Moves = list[tuple[str, tuple[int, ...]]]  # a pattern, and the order in which its groups are put back
 _STATEMENT_MOVES: Moves = [
     (r"t([wp]+)o(t?n|tw(?=[bpl,]|$))", (2, 1)),  # the capital of Peru: Peru's capital
-    (r"^([ly][^,&]*),([^,]*?)(?=,|&..[^ly]|$)", (2, 1)),  # After the merger, it closed
-    (r"^([ly]t?d)(?=[tnwq])([^,]*?)(?=,|&..[^ly]|$)", (2, 1)),  # In 1928 it closed
+    (r"^([lyc][^,]*),([^,&]*)", (2, 1)),  # After the merger, it closed
+    (r"^([ly]t?d)(?=[tnwq])([^,&]*)", (2, 1)),  # In 1928 it closed
     (r"^(p[^,]*)(,)(t?n)", (3, 2, 1, 2)),  # Born in Warsaw, Curie left: Curie, born in Warsaw, left
-    (r",(?=[l&]|$)", ()),  # a pause that parts no clauses
+    (r",(?=[lc&]|$)", ()),  # a pause that parts no clauses
 ]
 _CLAUSE_MOVES: Moves = [
     (r"^([tn].+)(b)(t?n)$", (3, 2, 1)),  # Peru's capital is Lima
@@ -36,7 +36,7 @@ def arrange(terms: list[Term]) -> list[Term]:
     if len(terms) > LONGEST or Term(WORD, "respectively") in terms:
         return terms
     clauses: list[list[Term]] = [[]]
-    for term in _sort_lists(_move(terms, _STATEMENT_MOVES)):
+    for term in _move(_sort_lists(terms), _STATEMENT_MOVES):
         if term.kind in (PAUSE, AND):
             clauses.append([])
         else:

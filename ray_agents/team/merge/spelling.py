@@ -63,6 +63,7 @@ _SCALED = re.compile(
 def respell(text: str) -> str:
     """Numbers become plain digits, and a date becomes `@2024_m3_d5`, with the parts that it has."""
     if not text.isascii():
+        text = re.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹¼-¾])", "^", text)  # or 10² would become 102
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
     text = " ".join((text.capitalize() if text.isupper() and len(text) > 20 else text).split())
     text = " ".join(_PHRASE.sub(lambda match: f" {_PHRASES.get(match[0].lower(), match[0])}", text).split())

@@ -10,7 +10,7 @@ from ray_agents.team.merge.spelling import CURRENCY, any_of, respell
 
 # A kind is one character, so that the shape of a statement is text that a pattern can match.
 NAME, QUANTITY, DATE, WORD, VERB = "nqdwp"  # only its past tense tells us that a word is a verb
-ARTICLE, BE, LINK, BY, OF, AND, PAUSE = "tblyo&,"
+ARTICLE, BE, LINK, OPENER, BY, OF, AND, PAUSE = "tblcyo&,"
 
 _TOKEN = re.compile(
     rf"""\ ?(?: @(?P<date>(?:\d{{4}}_)?m\d+(?:_d\d+)?)\b | \b(?P<period>Q[1-4]|\d{{3}}0s)\b
@@ -29,6 +29,16 @@ class Term(NamedTuple):
 
 
 _PAUSE = Term(PAUSE, "")
+_SMALL_WORDS = {
+    "by": Term(BY, "by"),
+    "of": Term(OF, "of"),
+    **dict.fromkeys(english.ARTICLES, Term(ARTICLE, "")),
+    **dict.fromkeys(english.CONJUNCTIONS, Term(AND, "and")),
+    **{word: Term(OPENER, word) for word in english.OPENERS},
+    **{word: Term(LINK, first) for word, first in english.LINKS.items()},
+    **{word: Term(BE, first) for word, first in english.BE.items()},
+    **{word: Term(QUANTITY, f"{n}th") for word, n in english.ORDINALS.items()},
+}
 
 
 def shape(terms: list[Term]) -> str:
@@ -72,14 +82,8 @@ def _word(written: str, first: bool) -> Term | None:
         return Term(DATE if word in english.WEEKDAYS else NAME, word)
     if word in english.FILLER:
         return None
-    if word in english.ARTICLES or word in english.CONJUNCTIONS:
-        return Term(ARTICLE, "") if word in english.ARTICLES else Term(AND, "and")
-    if word in ("by", "of"):
-        return Term(BY if word == "by" else OF, word)
-    if word in english.LINKS or word in english.BE:
-        return Term(LINK, english.LINKS[word]) if word in english.LINKS else Term(BE, english.BE[word])
-    if word in english.ORDINALS:
-        return Term(QUANTITY, f"{english.ORDINALS[word]}th")
+    if word in _SMALL_WORDS:
+        return _SMALL_WORDS[word]
     if word != written and word not in english.MEANINGS:  # the first word, which may be a name
         return Term(NAME, word)
     value = english.MEANINGS.get(word, word)
@@ -112,6 +116,10 @@ def _joined(last: Term, term: Term) -> list[Term]:
         return [Term(BE, "was"), term]
     if term.kind == QUANTITY and last.kind == BY:  # rose by 8%
         return [term]
+    if term.kind == DATE and last.kind == VERB:  # announced Monday
+        return [last, Term(LINK, "in"), term]
+    if term.kind == QUANTITY and last.kind == OPENER:  # over 200
+        return [Term(WORD, last.value), term]
     if term.kind == WORD and last.value == "to":  # an infinitive, which is no phrase that could move
         return [Term(WORD, "to"), term]
     return [last, term]
