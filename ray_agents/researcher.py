@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -22,6 +23,7 @@ from ray_agents.front.follow_up import background
 from ray_agents.front.options import WHOLE, Options, Settings, ambient, check
 from ray_agents.front.provisions import provide
 from ray_agents.front.run import Run, Team, checked_text
+from ray_agents.front.traces import Traces
 from ray_agents.journal import Journal, RunRecord
 from ray_agents.runtime.hub import Runtime
 from ray_agents.team import wire
@@ -50,6 +52,7 @@ class Researcher:
         self._journal = Journal(self._runtime.home)
         self._resources = Resources()  # the local model, apart from Ray so that both can start at once
         self._hubs = Resources()
+        self._traces = Traces()
         self._runs: dict[str, Run] = {}
         self._preparing: list[tuple[object, asyncio.Task[_Ready]]] = []
         log_to_stderr(wanted_level())
@@ -67,7 +70,12 @@ class Researcher:
         await asyncio.gather(*(task for _, task in self._preparing), return_exceptions=True)
         async with self._resources, self._hubs:
             self._resources, self._hubs = Resources(), Resources()
+        await self._traces.close()
         self._journal.close()
+
+    async def prepare(self) -> None:
+        """Check the options, index the documents and start the local model now, not with the first run."""
+        await self._prepare(self._whole)
 
     async def warm(self) -> None:
         """Start Ray and the whole pool of actors now, so that no run waits for them."""
@@ -77,10 +85,12 @@ class Researcher:
         """Research a question. If this call is cancelled, the run stops and can be resumed."""
         return await self._see_through(await self.start(question, follows=follows, **options))
 
-    async def start(self, question: str, *, follows: str | None = None, **options: Unpack[Options]) -> Run:
-        """Begin a run and return its handle. `follows` is the id of a finished run that it continues."""
+    async def start(
+        self, question: str, *, follows: str | Cited | None = None, **options: Unpack[Options]
+    ) -> Run:
+        """Begin a run and return its handle. It `follows` a finished run's id, or an exchange of your own."""
         question = checked_text(question, "question")
-        earlier = await self._background(follows) if follows else None
+        earlier = await self._background(follows) if follows and isinstance(follows, str) else follows or None
         return await self._launch(await self._prepare(self._settings(options)), question, background=earlier)
 
     async def team(self, question: str, **options: Unpack[Options]) -> Team:
@@ -205,8 +215,10 @@ class Researcher:
     async def _tracking(self, spec: RunSpec, output: Any) -> AsyncIterator[tuple[wire.Hub, Run]]:
         hub = await self._hub()
         run = self._runs[spec.id] = self._handle(spec, hub, output)
+        began = time.time()
         try:
             yield hub, run
+            self._traces.follow(run, began)
         except asyncio.CancelledError:
             await self._suspend(run)
             raise

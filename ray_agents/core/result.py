@@ -19,6 +19,7 @@ StopReason = Literal[
     "max_output_tokens",
     "context_window",
     "stalled",  # reply after reply was empty, cut off or malformed
+    "function_call",  # the model called a function that an HTTP client must run
     "error",
     "cancelled",
 ]
