@@ -46,7 +46,7 @@ def ask(
 
 
 @commands.command()
-@with_options("address", "max_actors", "inline")
+@with_options("address", "max_actors", "inline", "mcp")
 def resume(run_id: RunId, options: dict[str, Any], as_json: Json = False) -> None:
     """Carry on an interrupted or failed run. Paid work is not repeated."""
     from ray_agents.front.run import Team

@@ -10,6 +10,7 @@ from ray_agents.core.errors import UsageError
 from ray_agents.core.kit import Kit
 from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.front.casting import cast_models
+from ray_agents.front.mcp_servers import mcp_tools
 from ray_agents.front.options import Settings
 from ray_agents.front.parts import keys_for, own_backends, own_middleware, own_tools, schema_of, sources_of
 from ray_agents.front.staffing import staff
@@ -30,7 +31,10 @@ class Recipe:
 
 def assemble(settings: Settings, driven: bool = False) -> Recipe:
     kit = Kit(tools=own_tools(settings.tools), backends=own_backends(settings))
+    offer = mcp_tools(settings.mcp)
+    kit.tools.update({name: tool for name, tool in offer.tools.items() if name not in offer.roles_only})
     level = _level(settings, kit)
+    kit.tools.update(offer.tools)
     skills, warnings = _skills(settings)
     if strange := [name for name in level.preload_skills if name not in skills]:
         raise UsageError(unknown("skill", strange[0], skills))
@@ -73,6 +77,9 @@ def assemble(settings: Settings, driven: bool = False) -> Recipe:
 def reassemble(spec: RunSpec, settings: Settings) -> Recipe:
     """A journalled run again. Only keys and Python objects are taken from today's settings."""
     kit = Kit(keys_for(spec), own_tools((*spec.imports, *settings.tools)), backends=own_backends(settings))
+    kit.tools.update(mcp_tools(settings.mcp, spec.needs).tools)
+    if lost := [part for part in spec.needs if part.startswith("tool mcp__") and part not in kit.objects]:
+        raise UsageError(f"Run {spec.id} had the {lost[0]}. A journal holds no MCP server: give --mcp again.")
     own_middleware(settings, spec.level, kit)
     for model in (settings.model, settings.small_model, settings.fallback_model):
         if model is not None and not isinstance(model, str | ModelSpec):

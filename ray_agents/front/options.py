@@ -61,6 +61,7 @@ class Options(TypedDict, total=False):
     instructions: str
     output: type[BaseModel] | JsonSchema
     tools: Sequence[Tool | Callable[..., Any] | str]
+    mcp: Mapping[str, str | Mapping[str, Any]] | str | Path | Sequence[str | Path | Mapping[str, Any]]
     middleware: Sequence[Middleware | str | EllipsisType]
     middleware_options: Mapping[str, Mapping[str, Any]]
     skills: str | Path | Sequence[str | Path | Skill]
@@ -133,6 +134,7 @@ class Settings(BaseModel):
     instructions: str = ""
     output: Any = None
     tools: tuple[Any, ...] = ()
+    mcp: Any = Field(None, repr=False)  # may hold secrets
     middleware: tuple[Any, ...] | None = None
     middleware_options: dict[str, dict[str, Any]] = {}
     skills: tuple[Any, ...] = ()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ray_agents import middleware, tools
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.roles import check_role, load_roles
+from ray_agents.catalog.tool_names import with_mcp
 from ray_agents.core.errors import UsageError
 from ray_agents.core.kit import Kit
 from ray_agents.core.specs import Level, Role
@@ -30,10 +31,12 @@ def staff(
     sound = {}
     for name, role in roles.items():
         if not (faults := faults_of(role, kit, skills, roles)):
-            sound[name] = role
+            sound[name] = _with_mcp(role, kit)
         elif name in leading or (name == "merger" and (driven or level.fanout)):
             raise UsageError(faults[0])
         warnings += faults
+        if name in leading and (absent := [t for t in role.tools or () if not with_mcp([t], kit.tools)]):
+            warnings.append(f"Role {name} runs without {absent[0]}: its MCP server is not set. See --mcp.")
     lead_tools = roles[lead].tools if lead else None
     if not (driven or level.fanout or "spawn_agent" in (level.tools if lead_tools is None else lead_tools)):
         sound = {name: role for name, role in sound.items() if name == lead}
@@ -51,9 +54,14 @@ def staff(
     return sound, lead
 
 
+def _with_mcp(role: Role, kit: Kit) -> Role:
+    denied = with_mcp(role.disallowed_tools, kit.tools)
+    return replace(role, tools=role.tools and with_mcp(role.tools, kit.tools), disallowed_tools=denied)
+
+
 def faults_of(role: Role, kit: Kit, skills: Collection[str], roles: Collection[str]) -> list[str]:
     return check_role(
-        role,
+        _with_mcp(role, kit),
         tools=[*tools.BUILT_IN, *kit.tools],
         skills=skills,
         roles=roles,

@@ -101,7 +101,7 @@ def test_a_claude_file_loads_as_it_is(load):
         "disallowedTools: Write, WebFetch\nmodel: haiku\nmaxTurns: 12\ncolor: blue\npermissionMode: plan\n"
         "hooks:\n  PreToolUse:\n    - matcher: Bash"
     )
-    assert role.tools == ("fetch_url", "search", "run_code", "load_skill", *TEAM)
+    assert role.tools == ("fetch_url", "search", "run_code", "load_skill", "mcp__x__y", *TEAM)
     assert role.disallowed_tools == ("fetch_url",)
     assert (role.model, role.max_steps, role.spawns) == ("small", 12, ("verifier", "merger"))
 
