@@ -93,7 +93,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--misses", action="store_true", help="print the pairs judged wrongly; skip timing")
     misses = parser.parse_args().misses
-    for path in sorted(DATA.glob("merge-pairs*.txt"), reverse=True):
+    for path in sorted(DATA.glob("merge-pairs*.txt"), key=lambda path: path.stem):
         quality(path.name, misses)
     if not misses:
         speed()

@@ -26,6 +26,7 @@ CONJUNCTIONS = _set("and & but while whereas")
 BE = _groups("is are stands lies sits | was were stood")
 NEGATIONS = _set("not no never non nicht kein keine pas não nunca niet не нет 不 没 没有 未")
 PRONOUNS = _set("it he she they its his her their this these")
+ACRONYMS = _set("cfo coo cto gdp ipo")  # that name nothing
 LINKS = _groups(
     """in on at during within inside throughout across | for | with using | to into | from | before | after
     following | since | until till | against | through via | despite | near | according"""
@@ -42,18 +43,18 @@ PHRASES = _groups(
     did_not failed_to | not fails_to fail_to | can_not cannot can't | will_not won't | percent per_cent |
     per_year a_year each_year every_year annually yearly per_annum | per_month a_month each_month every_month
     monthly | per_week a_week each_week every_week weekly | per_day a_day each_day every_day daily |
-    to in_order_to | and as_well_as | several a_few | US U.S. U.S.A. USA United_States | UK U.K.
-    United_Kingdom | EU European_Union | UN United_Nations | chief_executive chief_executive_officer CEO |
-    Corp Corporation | Inc Incorporated | Mount Mt. Mt | Saint St. St |
-    am a.m. | pm p.m. | email e-mail | occurred took_place was_held | occurs takes_place
-    is_held | founded set_up | died passed_away | conducted carried_out | consists_of is_made_up_of
+    to in_order_to | and as_well_as | several a_few | some a_little | all all_of | most most_of |
+    US USA United_States | UK United_Kingdom | EU European_Union | UN United_Nations | Mount Mt. Mt |
+    Saint St. St | chief_executive chief_executive_officer CEO | Corp Corporation | Inc Incorporated |
+    email e-mail | ended came_to_an_end | occurred took_place was_held | occurs takes_place is_held |
+    founded set_up | died passed_away | conducted carried_out | consists_of is_made_up_of
     is_composed_of comprises | has is_home_to | rose went_up | fell went_down | resigned stepped_down |
     closed shut_down closed_down | bought took_over | caused led_to resulted_in | causes leads_to results_in |
     can is_able_to are_able_to | was_released came_out | won was_awarded | took_effect came_into_effect
     went_into_effect came_into_force entered_into_force | was amounted_to totalled totaled stood_at
     served_as | is amounts_to totals stands_at serves_as | worth valued_at | called known_as |
     lasts lasts_for | lasted lasted_for | in in_the_year back_in | at_age at_the_age_of aged |
-    dollars US_dollars U.S._dollars |
+    dollars US_dollars |
     celsius degrees_celsius °C °_C degrees_C | fahrenheit degrees_fahrenheit °F °_F degrees_F |
     km2 square_kilometres square_kilometers square_km sq_km | mph miles_per_hour | kph km/h
     kilometres_per_hour kilometers_per_hour | ≥ at_least no_fewer_than no_less_than | ≤ at_most up_to

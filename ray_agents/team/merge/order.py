@@ -23,7 +23,7 @@ _STATEMENT_MOVES: Moves = [
     (r"t([wp]+)o(t?n|tw(?=[bpl,]|$))", (2, 1)),  # the capital of Peru: Peru's capital
     (r"^([lyc][^,]*),([^,&]*)", (2, 1)),  # After the merger, it closed
     (r"^([ly]t?d)(?=[tnwq])([^,&]*)", (2, 1)),  # In 1928 it closed
-    (r"^(p[^,]*)(,)(t?n)", (3, 2, 1, 2)),  # Born in Warsaw, Curie left: Curie, born in Warsaw, left
+    (r"^(p[^,]*)(,)(t?n|tw)", (3, 2, 1, 2)),  # Born in Warsaw, Curie left
     (r",(?=[lc&]|$)", ()),  # a pause that parts no clauses
 ]
 _CLAUSE_MOVES: Moves = [

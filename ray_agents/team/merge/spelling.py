@@ -22,12 +22,15 @@ def any_of(words: Iterable[str]) -> str:
 _PLAIN = {code: unicodedata.normalize("NFD", chr(code))[0] for code in range(0xC0, 0x180)}
 _PLAIN |= dict.fromkeys(map(ord, "’‘"), "'") | dict.fromkeys(map(ord, "−–‐"), "-")
 
+_INITIALS = re.compile(r"(?<![\w.])(?:[A-Za-z]\. ?){1,5}[A-Za-z]\.(?!\w)")  # U.S., a.m., J. R. R.
 _PHRASES = {phrase.lower(): first for phrase, first in english.PHRASES.items() if phrase != first}
 _PHRASE = re.compile(rf"(?:(?<!\w)|(?=°))(?:{any_of(_PHRASES)})(?!\w)", re.IGNORECASE)
 _EDITS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"n't\b", " not"),
+        (r"'re\b", " are"),
+        (r"\b[Ss]ome (?=\d)", ""),
         (r"\b([Ii]t|[Hh]e|[Ss]he|[Tt]here)'s\b", r"\1 is"),
         (r"(?<=[\w ])'s\b", ""),
         (r"\b(?:US ?\$|USD ?(?=\d))", "$"),
@@ -66,6 +69,7 @@ def respell(text: str) -> str:
         text = re.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹¼-¾])", "^", text)  # or 10² would become 102
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
     text = " ".join((text.capitalize() if text.isupper() and len(text) > 20 else text).split())
+    text = _INITIALS.sub(lambda match: match[0].replace(". ", "").replace(".", ""), text)
     text = " ".join(_PHRASE.sub(lambda match: f" {_PHRASES.get(match[0].lower(), match[0])}", text).split())
     for date in _DATES:
         text = date.sub(_date, text)

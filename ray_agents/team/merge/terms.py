@@ -79,7 +79,7 @@ def _word(written: str, first: bool) -> Term | None:
     if word != written and word != "the" and (not first or written[1:].isupper()):
         if word in english.MONTHS:
             return Term(DATE, f"m{english.MONTHS[word]}")
-        return Term(DATE if word in english.WEEKDAYS else NAME, word)
+        return Term(DATE if word in english.WEEKDAYS else WORD if word in english.ACRONYMS else NAME, word)
     if word in english.FILLER:
         return None
     if word in _SMALL_WORDS:
