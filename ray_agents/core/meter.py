@@ -20,6 +20,7 @@ from ray_agents.core.state import Measured
 from ray_agents.core.text import byte_size
 
 ATTEMPTS = {"unavailable": 4, "throttled": 8}  # other failures are not tried again
+FIRST_BACKOFF = 0.5  # seconds
 LONGEST_WAIT = 120.0
 LEAST_OUTPUT = 128  # tokens; a call that cannot afford these is not worth making
 ENOUGH_OUTPUT = 2048  # rather than take fewer, a call waits for other calls to settle
@@ -114,7 +115,7 @@ class Meter:
             except ModelError as error:
                 if error.kind == "denied":
                     self._denied[model.name] = error
-                backoff = min(0.5 * 2 ** (attempt - 1), 20) * random.uniform(0.75, 1.25)
+                backoff = min(FIRST_BACKOFF * 2 ** (attempt - 1), 20) * random.uniform(0.75, 1.25)
                 wait = backoff if error.retry_after is None else error.retry_after
                 if attempt >= ATTEMPTS.get(error.kind, 1) or wait > LONGEST_WAIT:
                     raise

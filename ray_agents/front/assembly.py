@@ -12,7 +12,15 @@ from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.front.casting import cast_models
 from ray_agents.front.mcp_servers import mcp_tools
 from ray_agents.front.options import Settings
-from ray_agents.front.parts import keys_for, own_backends, own_middleware, own_tools, schema_of, sources_of
+from ray_agents.front.parts import (
+    keys_for,
+    own_backends,
+    own_middleware,
+    own_tools,
+    require_prices,
+    schema_of,
+    sources_of,
+)
 from ray_agents.front.staffing import staff
 from ray_agents.middleware import load_middleware
 from ray_agents.tools import BUILT_IN as BUILT_IN_TOOLS
@@ -44,7 +52,7 @@ def assemble(settings: Settings, driven: bool = False) -> Recipe:
     cast = cast_models(settings, level, [*named, *(r for r in settings.researchers if r not in roles)])
     if unpriced := [model.name for model in cast.specs.values() if model.price is None]:
         if settings.max_cost is not None or (lead and roles[lead].max_cost is not None):
-            raise UsageError(f"A dollar cap needs a price for {unpriced[0]}. Give one with --price IN,OUT.")
+            require_prices(cast.specs.values())
         warnings.append(
             f"{unpriced[0]} has no known price, so its cost is not counted or capped. See --price."
         )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,7 +14,7 @@ from ray_agents.core.errors import UsageError, describe
 from ray_agents.core.kit import Kit
 from ray_agents.core.messages import JsonSchema
 from ray_agents.core.middleware import Middleware
-from ray_agents.core.specs import Filters, Level, RunSpec, Sources
+from ray_agents.core.specs import Filters, Level, ModelSpec, RunSpec, Sources
 from ray_agents.core.tool import Tool, tool
 from ray_agents.front.options import Settings
 from ray_agents.models.providers import PROVIDERS
@@ -120,3 +121,8 @@ def keys_for(spec: RunSpec) -> dict[str, str]:
     if missing := sorted(needed.keys() - keys.keys()):
         raise UsageError(f"{needed[missing[0]]} needs a key: set {missing[0]}.")
     return keys
+
+
+def require_prices(models: Iterable[ModelSpec]) -> None:
+    if unpriced := [model.name for model in models if model.price is None]:
+        raise UsageError(f"A dollar cap needs a price for {unpriced[0]}. Give one with --price IN,OUT.")

@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
+import math
 import secrets
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -40,7 +42,7 @@ class Run:
         self._output = output
         self._outcome: Result | RayAgentsError | None = None
         self._streamed: list[ev.TextStreamed] = []  # of the answer's latest attempt
-        self._advances = 0
+        self._seq = 0  # of the last event that we have had news of
         self._changed = asyncio.Event()
         self._ended = asyncio.Event()
 
@@ -72,27 +74,27 @@ class Run:
 
     async def events(self, after: int = 0) -> AsyncIterator[ev.Event]:
         """Every event with a `seq` above `after`, until the run ends. A slow reader holds nobody up."""
-        streamed, shown, read = self._streamed, 0, -1
+        streamed, shown = self._streamed, 0
         while True:
-            changed, advances = self._changed, self._advances
+            changed = self._changed
             ended = self._ended.is_set() if self._hub else await self._look()
             if streamed is not self._streamed:
                 streamed, shown = self._streamed, 0
-            text = streamed[shown:]
-            shown += len(text)
-            while read != advances or ended or not self._hub:
-                page = await asyncio.to_thread(self._journal.events, self.id, after, PAGE)
+            text = deque(piece for piece in streamed[shown:] if piece.seq >= after)
+            shown = len(streamed)
+            # Not past the news, so that streamed text keeps its place among the events.
+            last = self._seq if self._hub and not ended else math.inf
+            while after < last:
+                size = int(min(PAGE, last - after))
+                if not (page := await asyncio.to_thread(self._journal.events, self.id, after, size)):
+                    break
                 for event in page:
                     while text and text[0].seq < event.seq:
-                        yield text.pop(0)
+                        yield text.popleft()
                     after = event.seq
                     yield event
-                if len(page) < PAGE:
-                    break
-            read = advances
             for piece in text:
-                if piece.seq >= after:  # a reader who is past its place has the whole reply already
-                    yield piece
+                yield piece
             if ended:
                 return
             await (changed.wait() if self._hub else asyncio.sleep(POLL))
@@ -125,8 +127,8 @@ class Run:
                 self._streamed = [event]
             case wire.Streamed(event=event):
                 self._streamed.append(event)
-            case wire.Advanced():
-                self._advances += 1
+            case wire.Advanced(runs=runs):
+                self._seq = runs[self.id]
             case wire.Ended(outcome=outcome):
                 self._outcome = outcome
                 self._ended.set()

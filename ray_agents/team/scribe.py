@@ -66,7 +66,7 @@ class Scribe:
             self._on_failure(error)
             return
         if entries:
-            self._news.put(Advanced({run for run, _ in entries}))
+            self._news.put(Advanced({run: event.seq for run, event in entries}))
         for outbox, item in held:
             outbox.put(item)
         for waiter in waiters:

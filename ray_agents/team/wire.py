@@ -105,9 +105,9 @@ Down = Brief | Forget | Start | Answer | Deliver | Hurry | Stop
 
 @dataclass
 class Advanced:
-    """These runs have new events in the journal."""
+    """These runs have new events in the journal, up to this `seq` each."""
 
-    runs: set[str]
+    runs: dict[str, int]
 
 
 @dataclass
