@@ -103,7 +103,7 @@ def _system_prompt(run: RunSpec, spec: AgentSpec, tools: dict[str, Tool]) -> str
     if spec.skills:
         from ray_agents.tools.skills import skill_text
 
-        parts += [skill_text(run.skills, name) for name in spec.skills]
+        parts += [skill_text(run.skills, name, tools) for name in spec.skills]
     if spec.parent != USER:
         parts.append(run.prompt("child", parent=spec.parent))
     parts += [output, run.prompt("budget", today=run.today, id=spec.id, limits=_budget(run, spec))]
