@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ray_agents.cli.flags import Json, with_options
-from ray_agents.cli.terminal import dollars, one_line, out, out_json, out_table, say
+from ray_agents.cli.terminal import one_line, out, out_json, out_table, say
 
 if TYPE_CHECKING:
     from ray_agents.core.specs import Level
@@ -40,7 +40,7 @@ def levels(
         stated = [
             f"{limits.max_steps or 'any number of'} step{'s' * (limits.max_steps != 1)}",
             f"{'any number of' if limits.max_tool_calls is None else limits.max_tool_calls} tool calls",
-            f"up to {dollars(limits.max_cost)}" if limits.max_cost else "no dollar cap",
+            f"up to ${limits.max_cost:g}" if limits.max_cost else "no dollar cap",
             *[f"{limits.timeout or 0:g} s"] * bool(limits.timeout),
             *[f"{level.fanout} researchers"] * bool(level.fanout),
         ]
