@@ -18,11 +18,11 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from ray_agents.testing import ScriptedModel, call
 
 from ray_agents import Researcher
 from ray_agents.core.events import ToolFinished
 from ray_agents.core.text import estimate_tokens
+from ray_agents.testing import ScriptedModel, call
 
 BORN = r"born[^.()]{0,20}?\b(1[5-9]\d\d)\b"
 SCRIPT = """

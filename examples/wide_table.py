@@ -13,9 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ray_agents.testing import ScriptedModel, call
-
 from ray_agents import Researcher
+from ray_agents.testing import ScriptedModel, call
 
 
 async def build_table(folder, question, **options):

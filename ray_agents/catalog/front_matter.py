@@ -39,6 +39,7 @@ def read_document(path: Path) -> Document:
             raise broken(path, 1, "The front matter never ends. Close it with a line that holds only `---`.")
         raise broken(path, 1, "There is no front matter. Begin with `---`, `description: ...`, `---`.")
     header = "\n" * text.count("\n", 0, parts.start(1)) + parts[1]  # padded, to keep the line numbers
+    header = header.replace("\xa0", " ")  # as in text copied from a web page
     try:
         root = _compose(path, header)
     except yaml.YAMLError as error:

@@ -20,6 +20,11 @@ FORMAT = 1
 MAX_BYTES = 256 * 1024
 PROMPT_SETS = Path(__file__).parent / "prompts"
 
+_PASTED = {
+    "```": "Remove the ``` lines.",
+    "\xa0": "Replace its no-break spaces with plain ones.",
+    "“": "Replace its curly quotes with straight ones.",
+}
 _LIMITS = [field.name for field in fields(Limits)]
 # tomllib's time and memory grow with the square of the number of parts in a dotted key.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){32}""")
@@ -90,7 +95,8 @@ def read_level(path: Path, name: str, version: str, find: Callable[[str], Level]
     except UsageError:
         raise
     except ValueError as error:
-        raise broken(path, None, f"The file is not TOML: {error}. Text needs quotes.") from None
+        fix = next((fix for sign, fix in _PASTED.items() if sign in text), "Text needs quotes.")
+        raise broken(path, None, f"The file is not TOML: {error}. {fix}") from None
 
 
 def to_toml(level: Level) -> str:

@@ -29,6 +29,9 @@ PROJECT_ROLES = Path(".agents/roles")
 _NOT_OURS = """permission_mode mcp_servers hooks memory background isolation color effort initial_prompt
 author category license metadata tags version"""
 _SYNONYMS = {"max_turns": "max_steps", "allowed_tools": "tools", "output_schema": "output"}
+# Claude's aliases and bare ids name no provider, so the run's own models stand in.
+_MODELS: dict[str, str | None] = {"small": "small", "haiku": "small", "local": "local"}
+_MODELS |= dict.fromkeys(["main", "inherit", "default", "sonnet", "opus", "opusplan", "fable"])
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 
@@ -57,8 +60,9 @@ class _Fields(BaseModel):
     def _our_model(cls, model: str | None) -> str | None:
         if model is None or "/" in model:
             return model
-        # Claude's other aliases and its bare ids name no provider, so the run's model stands in.
-        return {"small": "small", "haiku": "small", "local": "local"}.get(model.lower())
+        if (name := model.lower().partition("[")[0]) in _MODELS or name.startswith("claude-"):
+            return _MODELS.get(name)
+        raise ValueError("It should be provider/name, local or small")
 
     @field_validator("output", mode="before")
     @classmethod

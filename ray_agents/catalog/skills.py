@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ray_agents.catalog.files import broken, first_fault, read_text, walk
 from ray_agents.catalog.front_matter import Document, checked_name, read_document
 from ray_agents.catalog.paths import builtin
-from ray_agents.catalog.tool_names import BUILT_IN, our_tools, split_names
+from ray_agents.catalog.tool_names import BUILT_IN, split_names
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Skill
 from ray_agents.core.text import byte_size
@@ -103,8 +103,8 @@ def _from_document(document: Document) -> Skill:
         fields = _Fields.model_validate({"name": document.path.parent.resolve().name} | document.fields)
     except ValidationError as error:
         raise document.broken(*first_fault(error)) from None
-    # Files written for other hosts allow tools that no agent here has. Those must not hide the skill.
-    tools = tuple(name for name in our_tools(fields.allowed_tools) if name in BUILT_IN)
+    # To other hosts the key grants tools, and does not demand them. So their names must not hide a skill.
+    tools = tuple(name for name in fields.allowed_tools if name in BUILT_IN)
     return Skill(fields.name, " ".join(fields.description.split()), document.body, tools=tools)
 
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 TableFormat = Literal["csv", "jsonl", "markdown"]
 
 _OWN_COLUMNS = ("key", "sources", "quotes")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+# Control characters may be dropped on the way to a spreadsheet, so they hide no formula.
+_FORMULA = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff]*[=+\-@＝＋－＠]|[\t\r\n]")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 

@@ -14,6 +14,12 @@ from ray_agents.sandbox.errors import explain
 from ray_agents.sandbox.workspace import Workspace
 
 _KEEP = "_last = "
+# A script that ends in a call seldom wants all that it returns, so the echo is short.
+_ECHO = """
+if _last is not None:
+    _last = repr(_last)
+    print(_last if len(_last) <= 500 else _last[:500] + "… (cut: print it to see more)")
+"""
 _RESTARTED = "The interpreter was restarted, so all variables are gone. Files are kept."
 
 
@@ -55,10 +61,8 @@ class MontySandbox:
             files.clear()
             files.update(written)
             if output.flooded:
-                error, sound = (
-                    f"Stopped after printing {self._limits.printed:,} characters. Print less.",
-                    False,
-                )
+                error = f"Stopped after printing {self._limits.printed:,} characters. Print less."
+                sound = False
             if not sound:
                 await self.aclose()
         return Execution(output.text(), error if sound else f"{error}\n{_RESTARTED}")
@@ -163,4 +167,4 @@ def _echo_last(code: str) -> str:
     if not isinstance(last, ast.Expr):
         return source.decode() + "\nNone"
     at = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
-    return f"{source[:at].decode()}{_KEEP}{source[at:].decode()}\nif _last is not None: print(repr(_last))"
+    return f"{source[:at].decode()}{_KEEP}{source[at:].decode()}{_ECHO}"

@@ -14,7 +14,11 @@ from ray_agents.tools.sdk.prelude import PRELUDE
 from ray_agents.tools.sdk.store import load_files, save_files
 
 LIMITS = SandboxLimits()
-_SDK_NAME_REUSED = re.compile(r"no attribute '(?:web|people|fetch|extract)_many'")
+_SDK_REMEDIES = {
+    r"no attribute '\w+_many'": "If you have assigned to search, content or llm, restore_sdk() mends that.",
+    r"'_(Search|Content|Llm)' object": "The SDK has web_many, people_many, fetch_many and extract_many.",
+    r"'Outcome' object|type Outcome": "An outcome has .ok, .result, .error and .spec.",
+}
 
 
 def _guide(run: RunSpec, agent: AgentSpec) -> str:
@@ -40,9 +44,8 @@ async def run_code(context: ToolContext, code: str) -> ToolOutput:
             written = save_files(agent, before, files)
         notice, session.notice = session.notice, ""
     rows, passages = sdk.rows.report()
-    lines = [notice, execution.output.rstrip(), execution.error, *sdk.failures(), *rows]
-    if _SDK_NAME_REUSED.search(execution.error or ""):
-        lines.append("If you have assigned to `search`, `content` or `llm`, restore_sdk() brings them back.")
+    remedies = [text for pattern, text in _SDK_REMEDIES.items() if re.search(pattern, execution.error or "")]
+    lines = [notice, execution.output.rstrip(), execution.error, *remedies, *sdk.failures(), *rows]
     if written:
         lines.append(f"Saved for the user: {', '.join(written[:10])}{', …' * (len(written) > 10)}")
     text = "\n".join(filter(None, lines)) or "The script ran, and printed nothing."

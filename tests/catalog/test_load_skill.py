@@ -2,12 +2,12 @@
 
 import anyio
 import pytest
-from ray_agents.testing import ScriptedModel, call
 
 from ray_agents import Researcher, Role
-from ray_agents.core.events import SkillLoaded
+from ray_agents.core.events import ContextRewritten, SkillLoaded
 from ray_agents.core.host import Commit
 from ray_agents.core.middleware import Middleware
+from ray_agents.testing import ScriptedModel, call
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +123,17 @@ async def test_a_load_that_was_interrupted_before_its_result_is_delivered_on_res
         assert (await run.result()).answer == "Done."
         assert [event.name async for event in run.events() if isinstance(event, SkillLoaded)] == ["tax"]
     assert sum("Find the {year} first." in message.text for message in model.requests[-1].messages) == 1
+
+
+async def test_a_loaded_skill_survives_compaction(write):
+    write("s/tax/references/rates.md", "The rate is 19%. " * 2000)
+    load, read = call("load_skill", name="tax"), call("load_skill", name="tax", file="references/rates.md")
+    steps = iter([load, read, read, read, load, "Done."])
+    model = ScriptedModel(lambda request: next(steps) if request.tools else "Notes.", context_window=24_000)
+    async with Researcher(model=model, docs="docs", skills=["s"], inline=True) as researcher:
+        run = await researcher.start("What is due?")
+        assert (await run.result()).answer == "Done."
+        assert any([isinstance(event, ContextRewritten) async for event in run.events()])
+    history = model.requests[-1].messages
+    assert sum("Find the {year} first." in message.text for message in history) == 1
+    assert "already loaded" in history[-1].text

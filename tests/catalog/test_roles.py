@@ -78,8 +78,9 @@ def test_one_file_defines_every_part_of_a_role(write):
         ANALYST.replace("max_steps", "Max-Steps").replace("max_cost", "maxCost").replace("name:", "NAME:"),
         ANALYST.replace("description:", "description: >\n "),
         ANALYST.replace("max_steps: 8", 'max_steps: "8"  # enough'),
+        ANALYST.replace(": ", ":\xa0"),
     ],
-    ids=["windows", "old mac", "blanks", "key spelling", "folded", "quoted number"],
+    ids=["windows", "old mac", "blanks", "key spelling", "folded", "quoted number", "pasted"],
 )
 def test_a_file_as_people_save_it_is_the_same_role(write, saved):
     assert load_roles([write("saved.md", saved)]) == load_roles([write("plain.md", ANALYST)])
@@ -106,8 +107,8 @@ def test_a_claude_file_loads_as_it_is(load):
     assert (role.model, role.max_steps, role.spawns) == ("small", 12, ("verifier", "merger"))
 
 
-@pytest.mark.parametrize("model", ["sonnet", "Opus", "inherit", "claude-opus-5-5"])
-def test_a_model_without_a_provider_is_the_runs_model(load, model):
+@pytest.mark.parametrize("model", ["sonnet", "Opus", "inherit", "claude-opus-5-5", "sonnet[1m]"])
+def test_claudes_name_for_a_model_is_the_runs_model(load, model):
     assert load(f"model: {model}").model is None
 
 
@@ -130,6 +131,7 @@ BOMB = "a: &a [x, x]\n" + "".join(f"k{n}: &k{n} [*a, *a]\n" for n in range(30))
         ("---\nname: a\x00\n---\n", ":1: The front matter is not YAML"),
         ("---\nname: bad\nmax_costs: 1\n---\n", ":3: There is no key 'max_costs'. Did you mean 'max_cost'?"),
         ("---\nname: bad\nmaxTurns: many\n---\n", ":3: `max_steps` is 'many'. It should be a valid integer"),
+        ("---\nmodel: gpt-6\n---\n", ":2: `model` is 'gpt-6'. It should be provider/name"),
         ("---\nmax_cost: -1\n---\n", ":2: `max_cost` is -1. It should be greater than 0"),
         ("---\nmax_cost: 1\nmax_cost: 2\n---\n", ":3: `max_cost` is also set on line 2"),
         ("---\nmax_steps: 1\nmaxTurns: 2\n---\n", ":3: `max_turns` is another name for `max_steps`"),

@@ -62,7 +62,7 @@ def test_a_broken_skill_is_named_and_its_children_and_siblings_load(write, text,
 
 def test_only_built_in_tools_are_needs(write):
     write("s/a/SKILL.md", "---\ndescription: x\nallowed-tools: Bash(git add:*) Write jq search\n---\n")
-    assert load("s")[0]["a"].tools == ("run_code", "search")
+    assert load("s")[0]["a"].tools == ("search",)
 
 
 def test_a_link_may_install_a_skill_but_never_lead_out_of_one(write, tmp_path):

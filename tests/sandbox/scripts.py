@@ -5,10 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ray_agents.testing import ScriptedModel, call
-
 from ray_agents import Researcher
 from ray_agents.core.result import Result
+from ray_agents.testing import ScriptedModel, call
 
 OBSERVATORIES = {
     "Alto Observatory": "Alto Observatory is in Chile. It opened  in\u00a01967, with a 40 cm telescope.",
@@ -29,8 +28,8 @@ async def run_scripts(*scripts, answer="Done.", **options):
     """Each script is a step. A list of scripts is one step with several calls."""
     steps = [[call("run_code", code=code) for code in ([s] if isinstance(s, str) else s)] for s in scripts]
     model = ScriptedModel([*steps, answer], price=options.pop("main_price", None))
-    if "search" not in options:
-        options.setdefault("docs", documents(OBSERVATORIES))
+    if not {"search", "docs"} & options.keys():
+        options["docs"] = documents(OBSERVATORIES)
     async with Researcher(model=model, effort="xhigh", inline=True, **options) as researcher:
         run = await researcher.start("List the observatories.")
         result = await run.result()

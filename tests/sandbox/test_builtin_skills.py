@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from ray_agents.testing import ScriptedModel, call
 
 from ray_agents import Researcher
 from ray_agents.catalog.skills import load_skills
 from ray_agents.core.events import ToolFinished
+from ray_agents.testing import ScriptedModel, call
 from tests.sandbox.scripts import OBSERVATORIES, documents, input_of, run_scripts
 
 SKILLS, PROBLEMS = load_skills()

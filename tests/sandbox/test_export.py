@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ray_agents.core.budget import Usage
+from ray_agents.core.errors import UsageError
 from ray_agents.core.result import Citation, CitedFinding, Result
 
 URL = "https://example.org/a_b|c>"
@@ -31,10 +32,15 @@ def test_csv_has_a_column_for_every_field():
     ]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+2", "@SUM(A1)", "  =1", "\t1", "\r=1", "＝1"])
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+2", "@SUM(A1)", "  =1", "\t1", "\r=1", "＝1", "\x01=1"])
 def test_no_cell_can_be_a_formula(text):
     header, row = read_csv(result((text, {text: text}), quote=text))
     assert [header[1], row[0], row[1], row[3]] == [f"'{text}"] * 4
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(UsageError, match="csv, jsonl or markdown"):
+        result().export("xlsx")
 
 
 def test_json_lines_keep_values_as_they_are():

@@ -61,6 +61,10 @@ async def test_variables_outlast_a_script_and_its_error(run):
     assert (await run("é = 1; (x +\n 22)  # the last value is shown")).output == "42\n"
 
 
+async def test_a_long_last_value_is_cut_short(run):
+    assert (await run("'x' * 9000")).output == f"'{'x' * 499}… (cut: print it to see more)\n"
+
+
 async def test_the_async_host_is_a_plain_function(run):
     assert (await run("print([_host(w) for w in 'ab'])")).output == "['A', 'B']\n"
     assert (
@@ -75,7 +79,7 @@ async def test_every_module_that_we_name_is_there(run):
 @pytest.mark.parametrize(
     ("code", "remedy"),
     [
-        ("from urllib.parse import urlparse", "these are the modules: base64"),
+        ("from urllib.parse import urlparse", "The modules: base64"),
         ("import socket", "There is no network"),
         ("def g():\n    yield 1", "Build a list"),
         ("d = {1: 2}\ndel d[1]", ".pop()"),
@@ -83,6 +87,9 @@ async def test_every_module_that_we_name_is_there(run):
         ("class E(Exception): pass", "built-in type"),
         ("next(n for n in [1])", "next(iter("),
         ("{'url': 1}.url", 'hit["url"]'),
+        ("list(map(lambda w: _host(w), 'ab'))", "from a loop"),
+        ("await _host('a')", "needs no await"),
+        ("print(1, file=open('a', 'w'))", "file.write"),
         ("def f(:", "line 1: def f(:\nSyntaxError"),
         ("def f(): f()\nf()", "RecursionError"),
         ("#" * 100_001, "at most 100,000 characters"),

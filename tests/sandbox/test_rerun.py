@@ -70,7 +70,7 @@ async def run_and_kill(script, moment, killed):
     return [said.text for said in server.turns[-1].messages if said.role == "tool"]
 
 
-async def test_after_kill_9_only_the_28_are_redone():
+async def test_after_kill_9_only_the_28_are_redone(ray_cluster):
     asked, between, killed = [], threading.Event(), threading.Event()
     read = flaky(asked)
     scripts = [
@@ -92,7 +92,7 @@ async def test_after_kill_9_only_the_28_are_redone():
     assert sorted(asked[188:]) == sorted(FLAKY)
 
 
-async def test_kill_9_in_mid_script_repeats_only_the_calls_in_flight():
+async def test_kill_9_in_mid_script_repeats_only_the_calls_in_flight(ray_cluster):
     asked, midway, killed, lock = [], threading.Event(), threading.Event(), threading.Lock()
 
     def script(turn):

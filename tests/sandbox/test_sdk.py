@@ -8,7 +8,7 @@ from ray_agents.core.budget import Price
 from ray_agents.core.events import Found
 from ray_agents.core.text import estimate_tokens
 from ray_agents.sources.web.backends import Hit
-from tests.sandbox.scripts import reader, run_scripts
+from tests.sandbox.scripts import documents, reader, run_scripts
 from tests.support.site import Site, article, as_json
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -161,6 +161,8 @@ async def test_wrong_calls_say_what_is_wrong():
         "Checkpoint('c').record('k', float('nan'))": "plain JSON data",
         "Checkpoint('c').record('k', 'x' * 10**6)": "1,000,000 characters per value",
         "Checkpoint('c').record('k', search.web_many(['a']))": "one by one",
+        "search.web('a')": "The SDK has web_many",
+        "search.web_many(['a'])[0]['ok']": "An outcome has .ok",
         "content = 'text'\ncontent.fetch_many([])": "restore_sdk()",
         "restore_sdk()\ncontent.fetch_many([])": "[]",
     }
@@ -221,10 +223,21 @@ async def test_a_row_needs_a_quote_from_what_was_retrieved():
     assert sum(f.key is not None for e in ran.events if isinstance(e, Found) for f in e.findings) == 1
 
 
+async def test_a_quote_is_given_in_whole_words_as_its_source_spells_it():
+    script = """
+search.web_many(["dome"])
+print(cite(["safe since the '90s - it"])[0].result)
+"""
+    ran = await run_scripts(
+        script, docs=documents({"Dome": "The dome is unsafe since the ’90s – it’s shut."})
+    )
+    assert ran.outputs[0].startswith("unsafe since the ’90s – it\n")
+
+
 async def test_many_rows_reach_the_result_and_few_reach_the_context():
     script = """
 hit = search.web_many(["Chile"])[0].result[0]
-_ = record_rows([{"key": f"Dome {n}", "fields": {"n": n}, "quotes": [hit]} for n in range(600)])
+record_rows([{"key": f"Dome {n}", "fields": {"n": n}, "quotes": [hit]} for n in range(600)])
 """
     ran = await run_scripts(script)
     assert sorted(row.fields["n"] for row in ran.result.table) == list(range(600))

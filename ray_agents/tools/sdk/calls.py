@@ -32,7 +32,7 @@ class Sdk:
         self._retrieved = Retrieved(agent, self._store)
         self._errors: dict[str, Counter[str | None]] = {}  # by method; successes count under None
         self.rows = Rows(agent, self._retrieved)
-        checkpoints = Checkpoints(agent, self._store)
+        checkpoints = Checkpoints(self._store)
         self._methods: dict[str, Callable[..., Awaitable[Any]]] = {
             "web_many": partial(self._search, False),
             "people_many": partial(self._search, True),

@@ -3,8 +3,6 @@
 import json
 from typing import Any
 
-from ray_agents.core.agent import Agent
-from ray_agents.core.host import Commit
 from ray_agents.tools.sdk.batch import digest
 from ray_agents.tools.sdk.store import Store
 
@@ -15,8 +13,7 @@ MOST_RECORDED = 64_000_000  # characters, by one script
 class Checkpoints:
     """Keys are any JSON data, so that an instruction and a schema can be part of one."""
 
-    def __init__(self, agent: Agent, store: Store) -> None:
-        self._agent = agent
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._recorded = 0
 
@@ -27,7 +24,7 @@ class Checkpoints:
         return (await self._store.shelf(_shelf(name))).get(digest(key))
 
     async def record(self, name: str, key: Any, value: Any) -> bool:
-        """On disk when this returns. None, which is the result of a failure, is not recorded."""
+        """None, the result of a failure, is not recorded. The rest is on disk before the next paid call."""
         if value is None:
             return False
         size = len(json.dumps(value, ensure_ascii=False))
@@ -38,7 +35,6 @@ class Checkpoints:
             )
         self._recorded += size
         self._store.put(_shelf(name), digest(key), value)
-        await self._agent.host.ask(Commit())
         return True
 
     async def read_all(self, name: str) -> list[Any]:

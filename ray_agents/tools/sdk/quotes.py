@@ -8,16 +8,18 @@ from pydantic import AliasChoices, BaseModel, Field, model_validator
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Passage
-from ray_agents.core.text import words
+from ray_agents.core.text import CJK, words
 from ray_agents.tools.sdk.batch import digest
 from ray_agents.tools.sdk.store import Store
 
 LONGEST_QUOTE = 2000
 _SHELF = "retrieved"
+_PLAIN = str.maketrans("‘’“”–—", "''\"\"--")  # a model often retypes these
+_WORD_OR_NUMBER = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d_{CJK}]+")
 
 
 class Quote(BaseModel):
-    """A hit or a page will do as one, and so will bare text."""
+    """Bare text will do as one, and so will a short hit."""
 
     text: str = Field(validation_alias=AliasChoices("quote", "text", "snippet"))
     url: str | None = None
@@ -80,17 +82,17 @@ class Retrieved:
 
 
 def _squash(text: str) -> str:
-    return "".join(text.split())
+    return "".join(text.split()).translate(_PLAIN)
 
 
 def _cut(text: str, skip: int, take: int) -> str:
-    """Part of `text`, counted without whitespace. It grows to whole numbers: 40 is no evidence for 4."""
+    """Part of `text`, counted without whitespace. It grows to whole words: 40 is no evidence for 4."""
     span = re.match(rf"(?:\s*+\S){{{skip}}}+\s*+((?:\s*+\S){{{take}}}+)", text)
     assert span
     start, end = span.span(1)
-    for number in re.compile(r"\d+(?:[.,]\d+)*").finditer(text, max(0, start - 40), end + 40):
-        if number.start() < start < number.end():
-            start = number.start()
-        if number.start() < end < number.end():
-            end = number.end()
+    for word in _WORD_OR_NUMBER.finditer(text, max(0, start - 40), end + 40):
+        if word.start() < start < word.end():
+            start = word.start()
+        if word.start() < end < word.end():
+            end = word.end()
     return text[start:end]
