@@ -1,0 +1,62 @@
+"""A suite on one or more configurations."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from ray_agents.catalog.files import broken, read_text
+from ray_agents.core.errors import UsageError
+from ray_agents.evals.bench import BenchOptions, Setup
+from ray_agents.evals.configuration import Configuration
+from ray_agents.evals.outcomes import Measurement
+from ray_agents.evals.suite import load_suite
+from ray_agents.front.options import MAX_FILE_BYTES, WHOLE, check
+
+Configurations = Sequence[str] | Mapping[str, Mapping[str, Any]]
+
+
+async def evaluate(
+    suite: str | Path,
+    configurations: Configurations = (),
+    *,
+    closed_book: bool = False,
+    **options: Unpack[BenchOptions],
+) -> list[Measurement]:
+    """Run and grade every task under each configuration. What the cap did not cover is in `not_run`.
+
+    Args:
+        configurations: Names of levels, or a table of options for each name. They go over `options`.
+        closed_book: Also run each with nothing to search, to show what its model knows by heart.
+    """
+    setup = Setup.of(options)
+    loaded = load_suite(suite, setup.limit)
+    if not isinstance(configurations, Mapping):
+        efforts = [configurations] if isinstance(configurations, str) else configurations
+        configurations = {effort: {"effort": effort} for effort in efforts}
+    chosen = [Configuration.of({**setup.options, **own}, name) for name, own in configurations.items()]
+    chosen = chosen or [Configuration.of(setup.options)]
+    if closed_book:
+        chosen += [c.but(f"{c.name}, no search", docs=[], search=[], allow_hosts=[]) for c in chosen]
+    for configuration in chosen:
+        if misplaced := [name for name in WHOLE if name in configuration.options]:
+            raise UsageError(f"`{misplaced[0]}` is for the whole evaluation, not for {configuration.name}.")
+    async with setup.open("eval", [loaded], *chosen) as bench:
+        return await bench.measure("running", [(configuration, loaded.tasks) for configuration in chosen])
+
+
+def read_configurations(path: Path) -> dict[str, dict[str, Any]]:
+    """A TOML file with a table of options for each configuration."""
+    try:
+        tables = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise broken(path, None, f"The file is not TOML: {error}. Text needs quotes.") from None
+    if not tables or not all(isinstance(table, dict) for table in tables.values()):
+        raise broken(path, None, "Put each configuration's options under a heading, such as [cheap].")
+    for name, table in tables.items():
+        tables[name] = {key.lower().replace("-", "_"): value for key, value in table.items()}
+        try:
+            check(tables[name])
+        except UsageError as error:
+            raise broken(path, None, f"[{name}]: {error}") from None
+    return tables
