@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from ray_agents.catalog.levels import list_levels
 from ray_agents.core.errors import UsageError
+from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import Level
 from ray_agents.front.run import Run
 from ray_agents.journal import RunRecord
@@ -32,12 +32,13 @@ class Caller:
         return {"owner": self.owner} if self.owner else {}
 
     def levels(self) -> list[Level]:
-        return list_levels()
+        """Those that may be picked, the default first."""
+        return self.service.policy.levels()
 
-    async def start(self, question: str, *, follows: str | None = None, **options: Any) -> Run:
+    async def start(self, question: str, *, follows: str | Cited | None = None, **options: Any) -> Run:
         """Begin a run of this caller's, within the operator's caps."""
-        earlier = (await self.run(follows)).id if follows else None
-        options["labels"] = options.get("labels", {}) | self.labels
+        earlier = (await self.run(follows)).id if isinstance(follows, str) else follows
+        options["labels"] = {"background": "true"} | options.get("labels", {}) | self.labels
         return await self.service.start(question, follows=earlier, **options)
 
     async def run(self, id: str) -> Run:
@@ -49,10 +50,14 @@ class Caller:
                     return run
         except UsageError:
             pass
-        raise Refusal(404, f"There is no run {id[:60]!r}.")
+        raise missing(id)
 
     async def runs(self, limit: int = -1) -> list[RunRecord]:
         return await self.researcher.runs(limit, **self.labels)
+
+
+def missing(id: str) -> Refusal:
+    return Refusal(404, f"There is no run {id[:60]!r}.")
 
 
 async def _caller(request: Request) -> Caller:

@@ -1,6 +1,7 @@
 """Refusals, in the one shape that both SDKs read."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -32,10 +33,19 @@ class Refusal(Exception):
         self.status = status
         self.param = param
 
-    def response(self, headers: Any = None) -> JSONResponse:
+    @staticmethod
+    @contextmanager
+    def of(param: str, kind: type[Exception] = UsageError) -> Iterator[None]:
+        """Blame this field for any such error in the block."""
+        try:
+            yield
+        except kind as error:
+            raise Refusal(400, str(error), param) from None
+
+    def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
         error = {
             "message": _printable(str(self)),
-            "type": _TYPES.get(self.status, "invalid_request"),
+            "type": "invalid_model" if self.param == "model" else _TYPES.get(self.status, "invalid_request"),
             "code": self.status,
             "param": self.param and _printable(self.param),
         }
@@ -60,14 +70,20 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
 
 def _invalid(error: RequestValidationError) -> Refusal:
     fault = error.errors()[0]
-    if fault["type"] == "json_invalid" or fault["loc"] == ("body",):
+    if fault["type"] == "json_invalid" or (fault["loc"] == ("body",) and fault["type"] != "value_error"):
         return Refusal(400, "The body must be a JSON object, sent as Content-Type: application/json.")
     # Pydantic's path also names the branch of each union that it took. Ours are tagged in <brackets>.
     steps = [f"[{s}]" if isinstance(s, int) else f".{s}" for s in fault["loc"][1:] if str(s)[:1] != "<"]
     param = "".join(steps).removeprefix(".")
     if fault["type"] == "extra_forbidden":
         return Refusal(400, f"`{param}` is not supported.", param)
-    return Refusal(400, f"`{param}`: {fault['msg'].removeprefix('Value error, ')}.", param)
+    if fault["type"] == "unsupported_type" and isinstance(fault["input"], dict):
+        kind = fault["input"].get("type")
+        return Refusal(
+            400, f"`{param}`: the type {kind!r:.60} is not supported. {fault['msg']}.", f"{param}.type"
+        )
+    message = f"{fault['msg'].removeprefix('Value error, ')}."
+    return Refusal(400, f"`{param}`: {message}", param) if param else Refusal(400, message)
 
 
 def _printable(text: str) -> str:

@@ -25,7 +25,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", "")) or "/"
         try:
             self._check_host(scope, headers)
@@ -34,8 +35,9 @@ class Guard:
                 scope["state"] = scope.get("state", {}) | {"owner": self._identify(headers)}
                 receive = await self._read_body(headers, receive)
         except Refusal as refusal:
-            return await refusal.response()(scope, receive, send)
-        await self.app(scope, receive, send)
+            await refusal.response()(scope, receive, send)
+        else:
+            await self.app(scope, receive, send)
 
     def _check_host(self, scope: Scope, headers: Headers) -> None:
         # `serve` refuses such an address itself, but the app may be mounted in another server.

@@ -16,6 +16,7 @@ def serving(**options):
     app = create_app(**{"inline": True} | options)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="on", timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
