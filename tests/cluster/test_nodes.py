@@ -7,6 +7,7 @@ import pytest
 
 from ray_agents import Researcher, Role, UsageError, events
 from ray_agents.testing import ScriptedModel, call
+from tests.support.chaos import play_round
 from tests.support.cli import cli_json, model_flags
 from tests.support.cluster import three_nodes
 from tests.support.expedition import Expedition
@@ -74,3 +75,9 @@ async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
             script.gate.set()
             script.check(result := await run.result(), server)
     assert lost.node not in {agent.node for agent in result.agents}
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_chaos(nodes, seed):
+    tally = await play_round(nodes, seed, lose_node=False)
+    assert tally["runs"] == 5 and tally["agents rebuilt"] and tally["calls lost or refused"]

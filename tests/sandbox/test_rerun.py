@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 from collections import Counter
 
@@ -11,6 +13,7 @@ import psutil
 
 from ray_agents import Researcher
 from ray_agents.core.events import AgentStarted
+from ray_agents.journal import Journal
 from tests.sandbox.scripts import OBSERVATORIES, documents, input_of, reader, run_scripts
 from tests.support.model_server import Call, ModelServer
 
@@ -109,3 +112,32 @@ async def test_kill_9_in_mid_script_repeats_only_the_calls_in_flight(ray_cluster
 
     assert await run_and_kill(script, midway, killed) == ["188 tried; 188 recorded"]
     assert Counter(asked) == Counter(ITEMS + asked[100:108])
+
+
+async def test_after_kill_9_of_the_caller_resume_redoes_only_the_28(home):
+    asked, between, killed = [], threading.Event(), threading.Event()
+    read = flaky(asked)
+
+    def script(turn):
+        if turn.model == "small":
+            return json.dumps(read(input_of(turn.last)))
+        if turn.n == 1:
+            between.set()
+            killed.wait(90)
+        return Call("run_code", code=job("Count.")) if turn.n < 2 else "Done."
+
+    with ModelServer(script) as server:
+        ask = [sys.executable, "-m", "ray_agents", "ask", "Count them.", "--effort", "xhigh", "--inline"]
+        models = ["--model", "chat/main", "--small-model", "chat/small", "--base-url", server.url]
+        with subprocess.Popen([*ask, *models, "--docs", documents(OBSERVATORIES)]) as caller:
+            try:
+                assert between.wait(90)
+            finally:
+                caller.kill()
+                killed.set()
+        async with Researcher(inline=True) as researcher:
+            [record] = Journal(home).runs()
+            assert (await (await researcher.resume(record.run_id)).result()).answer == "Done."
+    assert "variables of your earlier scripts are gone" in server.turns[-1].last
+    assert "28 tried; 188 recorded" in server.turns[-1].last
+    assert sorted(asked[188:]) == sorted(FLAKY)

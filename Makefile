@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+QUESTION ?= Which variable names the folder where runs and indexes are kept?
+
+.PHONY: demo test check
+
+demo: .venv/.local  ## Answer a question about docs/, with the local model and no key.
+	$(BIN)/ray-agents ask "$(QUESTION)" --docs docs --effort fast --model local
+
+test: .venv/.dev  ## Run the tests.
+	$(BIN)/pytest
+
+check: .venv/.dev  ## Check formatting, lint, types and import layers.
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+# .venv/.EXTRA marks that extra as installed. Without bytecode, every actor would compile Ray afresh.
+.venv/.%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[$*]'
+	$(BIN)/python -m compileall -q ray_agents
+	@touch $@
