@@ -39,7 +39,9 @@ def main(repeats=7):
                 subprocess.run([sys.executable, *command], check=True, capture_output=True, env=environment)
                 times[name].append(time.perf_counter() - began)
     for name, seconds in times.items():
-        print(f"{name:34} median {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
+        print(
+            f"{name:34} median {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
+        )
 
 
 if __name__ == "__main__":

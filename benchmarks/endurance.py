@@ -17,7 +17,13 @@ from ray_agents import Researcher
 def settings(steps):
     with tempfile.TemporaryDirectory() as home, mock(steps, delay=0) as url:
         os.environ["RAY_AGENTS_HOME"] = home
-        yield {"model": "chat/mock", "base_url": f"{url}/v1", "price": "0.1,0.5", "tools": [lookup], "search": []}
+        yield {
+            "model": "chat/mock",
+            "base_url": f"{url}/v1",
+            "price": "0.1,0.5",
+            "tools": [lookup],
+            "search": [],
+        }
 
 
 async def journal_size(steps):
@@ -39,7 +45,10 @@ async def many_runs():
                 assert all(result.stop_reason == "answered" for result in results)
                 if done in (100, 500, 1000, 1500):
                     files, processes = total(me, psutil.Process.num_fds), total(me, lambda _: 1)
-                    print(f"{done} runs: {memory(me):.0f} MiB, {processes} processes, {files} open files", flush=True)
+                    print(
+                        f"{done} runs: {memory(me):.0f} MiB, {processes} processes, {files} open files",
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     links = {
         (page, (page.parent / target).resolve())
         for page in PAGES
-        for target in re.findall(r"\]\((?!\w+:)([^)#\s]+)", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S))
+        for target in re.findall(
+            r"\]\((?!\w+:)([^)#\s]+)", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+        )
     }
     assert [(page.name, path) for page, path in links if not path.exists()] == []
     assert set(PAGES[1:]) - {path for page, path in links if page == PAGES[0]} == set()

@@ -109,7 +109,11 @@ async def langchain(url, variant):
     from langchain_openai import ChatOpenAI
 
     async with openai_client(url, variant) as client:
-        own = {"root_async_client": client, "async_client": client.chat.completions} if variant == "best" else {}
+        own = (
+            {"root_async_client": client, "async_client": client.chat.completions}
+            if variant == "best"
+            else {}
+        )
         model = ChatOpenAI(model="mock", base_url=url, api_key="none", **own)
         made = create_agent(model, [lookup], system_prompt=INSTRUCTIONS)
 

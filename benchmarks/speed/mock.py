@@ -37,7 +37,9 @@ def serve(steps: int, delay: float) -> None:
         await asyncio.sleep(delay)
         if not STREAMED.search(body):
             return web.json_response(head | {"choices": [end | {"message": message}], "usage": usage})
-        deltas = [message] if calling else [{"content": word} for word in re.findall(r"\S+ ?", message["content"])]
+        deltas = (
+            [message] if calling else [{"content": word} for word in re.findall(r"\S+ ?", message["content"])]
+        )
         chunks = [head | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
         chunks += [head | {"choices": [end | {"delta": {}}]}, head | {"choices": [], "usage": usage}]
         text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"

@@ -33,7 +33,9 @@ NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false", "OPENAI
 
 @contextmanager
 def mock(steps=STEPS, delay=0.2):
-    with subprocess.Popen([sys.executable, HERE / "mock.py", str(steps), str(delay)], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, HERE / "mock.py", str(steps), str(delay)], stdout=subprocess.PIPE
+    ) as server:
         try:
             yield server.stdout.readline().decode().strip()
         finally:
@@ -73,7 +75,10 @@ def measure(contender, n, url):
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         options["env"] = os.environ | NO_TELEMETRY | {"RAY_AGENTS_HOME": home}
         command = [python, HERE / "contenders.py", name, variant, f"{url}/v1"]
-        roots = [stack.enter_context(psutil.Popen([*command, str(len(range(i, n, count)))], **options)) for i in range(count)]
+        roots = [
+            stack.enter_context(psutil.Popen([*command, str(len(range(i, n, count)))], **options))
+            for i in range(count)
+        ]
         for root in roots:
             while (line := root.stdout.readline()) != b"ready\n":
                 assert line, f"{contender} did not start"
@@ -111,7 +116,10 @@ def main():
                 while len(runs) < args.repeats and n > 100 and runs[0]["wall_s"] < 20:
                     runs.append(measure(contender, n, url))
                 row = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-                print("{:20} {:6} {:7.1f} {:12.2f} {:9.0f} {:9.0f}".format(contender, n, *row.values()), flush=True)
+                print(
+                    "{:20} {:6} {:7.1f} {:12.2f} {:9.0f} {:9.0f}".format(contender, n, *row.values()),
+                    flush=True,
+                )
                 rows.append({"contender": contender, "agents": n, **row})
     if args.save:
         args.save.write_text(json.dumps(rows, indent=1))

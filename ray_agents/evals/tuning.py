@@ -96,7 +96,8 @@ class Tuner:
         async with self.setup.open("tune", self.suites, *command) as bench:
 
             async def measure(stage: str, plan: Plan) -> list[Measurement]:
-                if any(m.not_run for m in (measurements := await bench.measure(stage, plan))):
+                measurements = await bench.measure(stage, plan)
+                if any(m.not_run for m in measurements):
                     raise OverBudget(
                         f"The cap of ${self.setup.max_cost or 0:g} ran out at the {stage} stage, so nothing is "
                         "decided. Raise it and run the same command again to go on."

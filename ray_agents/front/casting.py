@@ -28,7 +28,7 @@ def cast_models(settings: Settings, level: Level, others: Iterable[str]) -> Cast
     given = {"small": settings.small_model, "fallback": settings.fallback_model}
     wanted |= {key: model for key, model in given.items() if model is not None}
     wanted |= {name: name for name in others if name not in wanted}
-    if settings.base_url and settings.model is None and not wanted["main"].startswith("chat/"):
+    if settings.base_url and settings.model is None and not str(wanted["main"]).startswith("chat/"):
         raise UsageError("A base URL needs the model's name too: add --model chat/NAME.")
 
     cast = Cast()

@@ -59,15 +59,25 @@ async def play_round(nodes, seed, lose_node):
     dice, tally = random.Random(seed), Counter()
     with ExitStack() as stack:
         rates = [dice.choice([0.05, 0.15]) for _ in range(RUNS_PER_ROUND)]
-        servers = [stack.enter_context(ModelServer(unreliable(random.Random(dice.random()), r))) for r in rates]
+        servers = [
+            stack.enter_context(ModelServer(unreliable(random.Random(dice.random()), r))) for r in rates
+        ]
         caps = [dice.choice([0.06, 0.15, 1.0]) for _ in servers]
         blows = [(dice.randint(1, 15), dice.choice(["Agent", "Agent", "Orchestrator"])) for _ in range(3)]
         if lose_node:
             blows.insert(dice.randrange(3), (dice.randint(5, 15), "node"))
-        options = {"model": "chat/m", "price": "1,4", "search": [], "tools": [record], "address": nodes.address}
+        options = {
+            "model": "chat/m",
+            "price": "1,4",
+            "search": [],
+            "tools": [record],
+            "address": nodes.address,
+        }
         async with Researcher(**options) as researcher, anyio.create_task_group() as tasks:
             runs = [
-                await researcher.start("Go.", base_url=s.url, max_cost=cap, effort=dice.choice(["xhigh", "ultra"]))
+                await researcher.start(
+                    "Go.", base_url=s.url, max_cost=cap, effort=dice.choice(["xhigh", "ultra"])
+                )
                 for s, cap in zip(servers, caps, strict=True)
             ]
             tasks.start_soon(_strike, nodes, servers, runs, blows, dice, tally)
@@ -103,7 +113,12 @@ def _check(result, spent, cap, tally):
     assert result.status == "completed" and result.citations, (result.error, result.answer)
     assert spent <= result.usage.cost_usd + 1e-9 <= cap + 2e-9
     roles = {agent.id: agent.role for agent in result.agents}
-    found = {f.text for e in journal if isinstance(e, events.Found) and roles[e.agent] != "merger" for f in e.findings}
+    found = {
+        f.text
+        for e in journal
+        if isinstance(e, events.Found) and roles[e.agent] != "merger"
+        for f in e.findings
+    }
     assert found <= {finding.text for finding in result.findings}
     sent = [e.mail for e in journal if isinstance(e, events.MailSent) and e.mail.to != "user"]
     fates = [id for e in journal if isinstance(e, events.MessageAdded) for id in e.mail_ids]
@@ -116,4 +131,6 @@ def _check(result, spent, cap, tally):
     tally["findings"] += len(found)
     tally["messages and reports"] += len(sent)
     tally["agents rebuilt"] += sum(isinstance(e, events.AgentStarted) for e in journal) - len(roles)
-    tally["calls lost or refused"] += sum(isinstance(e, events.Settled) and e.outcome != "paid" for e in journal)
+    tally["calls lost or refused"] += sum(
+        isinstance(e, events.Settled) and e.outcome != "paid" for e in journal
+    )
