@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from datetime import datetime
 from enum import StrEnum
@@ -61,6 +62,7 @@ def show(
     table: Annotated[TableFormat | None, typer.Option(case_sensitive=False, help="Print its table.")] = None,
     files: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the files it wrote.")] = None,
     events: Annotated[bool, typer.Option("--events", help="Print its journal as JSON Lines.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Print its page, as one HTML file.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print a run's result, or how far it has come."""
@@ -70,6 +72,11 @@ def show(
 
         for event in journal.events(run.id):
             out(f'{{"type":"{type(event).__name__}",{encode(event).decode()[1:]}')
+    elif html:
+        from ray_agents.server.page import page
+        from ray_agents.server.page.view import whole_run
+
+        sys.stdout.buffer.write(page(whole_run(run.id, journal)).encode())
     elif files:
         _save(run_async(run.files()), files)
     elif not (result := journal.result(run.id)):

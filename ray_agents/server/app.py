@@ -14,6 +14,7 @@ from ray_agents.server import responses
 from ray_agents.server.callers import Calling
 from ray_agents.server.errors import handle_errors
 from ray_agents.server.guard import Guard
+from ray_agents.server.page import routes as page
 from ray_agents.server.policy import Policy
 from ray_agents.server.service import open_service
 
@@ -83,6 +84,7 @@ def create_app(
     app.add_middleware(Guard, keys=api_keys, hosts=server_names, max_body=max_body)
     handle_errors(app)
     app.include_router(router)
+    app.include_router(page.router)
     app.include_router(responses.router, prefix="/v1/responses")
     app.include_router(responses.router, prefix="/v1/agent", include_in_schema=False)
     return app

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ray_agents.server.errors import Refusal
 
-PUBLIC = ("/", "/health")  # with all under /page/. These hold no data, and the page must ask for the key.
+PUBLIC = ("/", "/health")  # they hold no data, and the page must load before it can ask for the key
 
 
 class Guard:
@@ -30,7 +30,7 @@ class Guard:
         headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", "")) or "/"
         try:
             self._check_host(scope, headers)
-            if not (scope["method"] in ("GET", "HEAD") and (path in PUBLIC or path.startswith("/page/"))):
+            if not (scope["method"] in ("GET", "HEAD") and path in PUBLIC):
                 _check_origin(headers)
                 scope["state"] = scope.get("state", {}) | {"owner": self._identify(headers)}
                 receive = await self._read_body(headers, receive)

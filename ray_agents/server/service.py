@@ -20,7 +20,7 @@ class Service:
     def __init__(self, researcher: Researcher, journal: Journal, policy: Policy, max_runs: int) -> None:
         self.researcher = researcher
         self.policy = policy
-        self._journal = journal
+        self.journal = journal
         self._max_runs = max_runs
         self._starting = 0
         self._running: set[asyncio.Task[None]] = set()
@@ -44,7 +44,7 @@ class Service:
         return run
 
     async def record(self, run: Run) -> RunRecord:
-        return await asyncio.to_thread(self._journal.find, run.id)
+        return await asyncio.to_thread(self.journal.find, run.id)
 
     async def is_running(self, run: Run) -> bool:
         return (await self.record(run)).status == "running"
