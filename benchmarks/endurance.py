@@ -1,4 +1,4 @@
-"""What grows with use: `python -m benchmarks.endurance`. The journal with steps, and a Researcher with runs."""
+"""What grows with use: `python -m benchmarks.endurance`. A journal with steps, and a Researcher with runs."""
 
 import asyncio
 import os

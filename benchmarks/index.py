@@ -57,7 +57,7 @@ def main():
         documents.close()
         p95 = quantiles(times, n=20)[-1]
         print(
-            f"{len(times)} searches: median {median(times):.0f} ms, p95 {p95:.0f} ms, most {max(times):.0f} ms"
+            f"{len(times)} searches: median {median(times):.0f} ms, p95 {p95:.0f} ms, max {max(times):.0f} ms"
         )
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
         print(f"peak memory {peak} MiB, on disk {sum(f.stat().st_size for f in home.rglob('*.*')) >> 20} MiB")

@@ -1,7 +1,7 @@
 """One contender in one process: `python contenders.py NAME VARIANT URL N`.
 
-It warms up with one agent, prints `ready`, waits for a line, runs N agents at once, and prints how many answered.
-Each contender is a context that yields a function, which runs one agent and returns its answer.
+It warms up with one agent, prints `ready`, waits for a line, runs N agents at once, and prints the count of
+answers. Each contender is a context that yields a function, which runs one agent and returns its answer.
 """
 
 import asyncio

@@ -237,9 +237,7 @@ def _account_for(measurements: list[Measurement]) -> None:
     for name, outcome in failures[:LISTED_FAILURES]:
         say(f"Failed: {name}, task {outcome.task.id}, run {outcome.run_id}: {outcome.grade.error}")
     if failures:
-        say(
-            f"{len(failures):,} failed, and count as wrong. The report lists all. Run this again to retry them."
-        )
+        say(f"{len(failures):,} failed, and count as wrong. The report has all. Run this again to retry.")
     runs, judging = (sum(m.summary()[key] for m in measurements) for key in ("cost_usd", "judge_cost_usd"))
     say(f"These runs cost {money(runs)}" + (f", and their judging {money(judging)}." if judging else "."))
     if not_run := sum(m.not_run for m in measurements):

@@ -79,7 +79,7 @@ async def _users_of_skills(bench: Bench, baseline: Measurement) -> dict[str, lis
 
 
 def _without_skill(base: Configuration, skill: Skill) -> Configuration:
-    """A built-in skill cannot be uninstalled. So an empty one takes its name, and needs a tool that nobody has."""
+    """A skill cannot be uninstalled. So an empty one takes its name, and needs a tool that nobody has."""
     absent = replace(skill, description="", instructions="", files={}, tools=("(withheld)",))
     level = replace(base.level, preload_skills=tuple(n for n in base.level.preload_skills if n != skill.name))
     return base.but(f"without skill {skill.name}", effort=level, skills=[*check(base.options).skills, absent])

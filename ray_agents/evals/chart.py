@@ -41,16 +41,19 @@ def chart(measurements: Sequence[Measurement]) -> str:
             parts.append(f'<path class="range {kind}" d="M{at[0]} {low}V{high}m-4 0h8M{at[0] - 4} {low}h8"/>')
             parts.append(f'<path class="range {kind}" d="M{at[0]} {at[1]}L{badge[0]} {badge[1]}"/>')
             points.append(
-                f'<g class="point {kind}" transform="translate{badge}"><title>{escape(m.name)}: {figures}</title>'
+                f'<g class="point {kind}" transform="translate{badge}">'
+                f"<title>{escape(m.name)}: {figures}</title>"
                 f'<circle r="{RADIUS}"/><text dy="4">{number}</text></g>'
             )
             legend.append(
-                f'<li class="{kind}"><b>{number}</b><span>{escape(m.name)}<small>{figures}</small></span></li>'
+                f'<li class="{kind}"><b>{number}</b>'
+                f"<span>{escape(m.name)}<small>{figures}</small></span></li>"
             )
     return (
         f'<figure><svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="Quality against cost per task">'
-        f"{''.join([*parts, *points])}</svg><ol>{''.join(legend)}</ol><figcaption>Filled points are on the Pareto "
-        "frontier: nothing measured is better for the same money. Bars are 95% intervals.</figcaption></figure>"
+        f"{''.join([*parts, *points])}</svg><ol>{''.join(legend)}</ol>"
+        "<figcaption>Filled points are on the Pareto frontier: nothing measured is better for the same "
+        "money. Bars are 95% intervals.</figcaption></figure>"
     )
 
 
@@ -85,5 +88,6 @@ def _axes(ticks: dict[float, float], is_log: bool) -> Iterator[str]:
         yield f'<path class="grid" d="M{x} {TOP}V{BOTTOM}"/>'
         label = f"{cost:.9f}".rstrip("0").rstrip(".")
         yield f'<text x="{x}" y="{BOTTOM + 16}">${label}</text>'
-    yield f'<text x="{(LEFT + RIGHT) / 2}" y="{HEIGHT - 12}">Cost per task{", on a log scale" * is_log}</text>'
+    scale = ", on a log scale" if is_log else ""
+    yield f'<text x="{(LEFT + RIGHT) / 2}" y="{HEIGHT - 12}">Cost per task{scale}</text>'
     yield f'<text transform="translate(12 {(TOP + BOTTOM) / 2}) rotate(-90)">Quality</text>'

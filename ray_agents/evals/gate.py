@@ -61,7 +61,7 @@ async def gate(
         Check(
             "quality",
             held.p_better <= ALPHA,
-            f"{held.points} on {len(held.pairs)} held-out tasks: p = {held.p_better:.3g}, and {ALPHA} is the most",
+            f"{held.points} on {len(held.pairs)} held-out tasks: p = {held.p_better:.3g}, of at most {ALPHA}",
             held,
         ),
         Check(

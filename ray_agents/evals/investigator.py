@@ -23,7 +23,7 @@ from ray_agents.evals.wording import FOLDER, prompt
 TRACES = 8
 TRACE_SIZE, PREVIEW_SIZE, EVENT_SIZE = 16_000, 2000, 600  # characters
 
-# It can change no dollar limit and no prompt, so neither a page nor an answer that it read can end up in a level.
+# It can change no dollar limit and no prompt, so no page or answer that it read can end up in a level.
 _RANGES = {
     "max_steps": (1, 1000),
     "max_tool_calls": (1, 2000),
@@ -103,8 +103,8 @@ class Investigator:
 
 
 def _brief(outcome: Outcome) -> str:
-    used = outcome.usage
-    return f"Score {outcome.grade.score:.2g} in {used.steps} steps, for ${used.cost_usd:.4f} ({outcome.stop_reason})"
+    used, score = outcome.usage, outcome.grade.score
+    return f"Score {score:.2g} in {used.steps} steps, for ${used.cost_usd:.4f} ({outcome.stop_reason})"
 
 
 def _told(event: ev.Event) -> Iterator[str]:

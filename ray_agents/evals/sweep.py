@@ -1,4 +1,4 @@
-"""The sweep: candidates race on more and more tasks, and each leaves once it is clearly out of the running."""
+"""The sweep: candidates race on more and more tasks, and each leaves once it clearly cannot win."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace

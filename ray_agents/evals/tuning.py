@@ -99,8 +99,8 @@ class Tuner:
                 measurements = await bench.measure(stage, plan)
                 if any(m.not_run for m in measurements):
                     raise OverBudget(
-                        f"The cap of ${self.setup.max_cost or 0:g} ran out at the {stage} stage, so nothing is "
-                        "decided. Raise it and run the same command again to go on."
+                        f"The cap of ${self.setup.max_cost or 0:g} ran out at the {stage} stage, so nothing "
+                        "is decided. Raise it and run the same command again to go on."
                     )
                 return measurements
 

@@ -1,4 +1,4 @@
-"""The workings of a `Researcher`: it gets runs ready, hands them to the orchestrator, and passes on the news."""
+"""The workings of a `Researcher`: it prepares runs, hands them to the orchestrator and passes on the news."""
 
 import asyncio
 import secrets

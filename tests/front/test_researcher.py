@@ -18,7 +18,8 @@ SCRIPT = [call("search", query="Ness Bridge opened"), "It opened in 1932 [1]."]
 
 
 def test_the_exported_names_are_those_we_keep():
-    kept = """Agent Hit Message Middleware ModelError OverBudget Passage Price Query RayAgentsError Reply Request
+    kept = """Agent Hit Message Middleware ModelError OverBudget Passage Price Query RayAgentsError Reply
+    Request
     Researcher Result Role Run SearchError Skill Team ToolCall ToolContext ToolError ToolOutput UsageError
     ask events tool"""
     assert ray_agents.__all__ == kept.split()

@@ -1,6 +1,6 @@
 """Runs on a real cluster while actors and nodes are killed and the model server misbehaves.
 
-A seed fixes the plan: the kinds of run, their caps, the rate of faults, and what is killed after how many calls.
+A seed fixes the plan: the kinds of run, their caps, the rate of faults, and what is killed when.
 """
 
 import random

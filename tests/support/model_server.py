@@ -138,6 +138,7 @@ class ModelServer:
         self.requests = []  # the body of every request
         self.rejected = []  # why requests were refused before the script saw them
         self.tokens = Counted()
+        self.models = ()  # what it lists
         self._errors, self._ids = [], itertools.count(1)
         self._lock, self._stopped = threading.Lock(), threading.Event()
 
@@ -261,6 +262,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+    def do_GET(self):
+        self._send(200, json.dumps({"data": [{"id": name} for name in self.server.owner.models]}).encode())
 
     def do_POST(self):
         server = self.server.owner
