@@ -1,0 +1,9 @@
+# From the repository's root: docker build -f examples/kuberay/Dockerfile -t ray-agents:0.1.0 .
+FROM python:3.11-slim
+# KubeRay's probes call wget, and `ray job submit` needs Ray's dashboard.
+RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+COPY pyproject.toml README.md LICENSE /src/
+COPY ray_agents /src/ray_agents
+COPY roles /src/roles
+COPY skills /src/skills
+RUN pip install --no-cache-dir '/src[serve]' 'ray[default]'
