@@ -21,7 +21,7 @@ def run(script):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", filter(code_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(code_in, PAGES)], ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path):
     (script := tmp_path / "page_code.py").write_text(code_in(page))
     run(script)

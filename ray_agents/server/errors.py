@@ -78,10 +78,8 @@ def _invalid(error: RequestValidationError) -> Refusal:
     if fault["type"] == "extra_forbidden":
         return Refusal(400, f"`{param}` is not supported.", param)
     if fault["type"] == "unsupported_type" and isinstance(fault["input"], dict):
-        kind = fault["input"].get("type")
-        return Refusal(
-            400, f"`{param}`: the type {kind!r:.60} is not supported. {fault['msg']}.", f"{param}.type"
-        )
+        kind, param = fault["input"].get("type"), f"{param}.type"
+        return Refusal(400, f"`{param}`: {kind!r:.60} is not supported. {fault['msg']}.", param)
     message = f"{fault['msg'].removeprefix('Value error, ')}."
     return Refusal(400, f"`{param}`: {message}", param) if param else Refusal(400, message)
 

@@ -65,11 +65,10 @@ class Policy:
             raise Refusal(400, f"This server does not offer {barred[0]!r:.80}. Use one of: {offer}.", "model")
         # Cast beside the operator's model, or they would take on its base URL and its price.
         specs = cast_models(settings, level, [name for name in names if name != own]).specs
-        options = {
-            key: specs[name]
-            for key, name in zip(("model", "fallback_model"), names, strict=False)
-            if name != own
-        }
+        specs[own] = specs["main"]
+        options = dict(zip(("model", "fallback_model"), map(specs.get, names), strict=False))
+        if names[0] == own:
+            del options["model"]
         if "model" in options:
             for key in ("small", "fallback"):
                 if isinstance(getattr(settings, f"{key}_model"), str):

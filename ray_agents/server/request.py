@@ -42,6 +42,7 @@ def _one_of(**kinds: Any) -> Any:
     default = next(iter(kinds))
 
     def kind(data: Any) -> str | None:
+        data = vars(data) if isinstance(data, Part) else data
         return f"<{data.get('type') or default}>" if isinstance(data, dict) else None
 
     choose = Discriminator(

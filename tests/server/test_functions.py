@@ -55,7 +55,9 @@ def test_a_run_keeps_its_steps_and_evidence_across_calls_and_restarts(
             assert response.status == "completed"
             rounds.append(len(outputs := outputs_for(response)))
             if resend:
-                items = [*items, *(item.model_dump() for item in response.output), *outputs]
+                # Perplexity's SDK refuses to send its own search results back.
+                said = [item for item in response.output if sdk == "openai" or item.type == "function_call"]
+                items = [*items, *(item.model_dump() for item in said), *outputs]
             else:
                 items, previous = outputs, {"previous_response_id": response.id}
 

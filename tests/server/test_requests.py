@@ -181,20 +181,20 @@ def test_bodies_that_are_not_plain_json_are_refused():
         assert not api.model.requests
 
 
-def test_schemathesis_finds_no_server_error(request):
-    """Forty examples an operation. Pass --hypothesis-seed to try others."""
+def test_schemathesis_finds_no_server_error():
     with api_of(ScriptedModel(["{}"]), max_fanout=2) as api:
         schema = schemathesis.openapi.from_url(f"{api.url}/openapi.json")
         operations = [result.ok() for result in schema.get_all_operations()]
         assert len(operations) >= 9
         for operation in operations:
-            for mode in schemathesis.GenerationMode:
-                _fuzz(operation, mode)
+            _fuzz(operation, schemathesis.GenerationMode.POSITIVE)
+            if operation.body or operation.query:  # the others have no wrong input
+                _fuzz(operation, schemathesis.GenerationMode.NEGATIVE)
 
 
 def _fuzz(operation, mode):
     @settings(
-        max_examples=10,
+        max_examples=25,
         derandomize=True,
         deadline=None,
         database=None,

@@ -1,6 +1,9 @@
 """A real Ray cluster of several nodes, on loopback."""
 
+import os
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -34,9 +37,10 @@ class Nodes:
 
 @contextmanager
 def three_nodes(**head_options):
-    with loopback_only(), short_temp_dir() as folder:
+    with loopback_only(), short_temp_dir() as folder, patch.dict(os.environ, RAY_TMPDIR=folder):
         from ray.cluster_utils import Cluster
 
+        Path(folder, "ray").mkdir()  # Ray leaves its address here, and not where a real cluster's would be
         head = NODE | {"include_dashboard": False, "temp_dir": folder, "resources": {"TPU": 0}} | head_options
         cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
         try:
