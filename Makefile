@@ -8,7 +8,7 @@ demo: .venv/.local  ## Answer a question about docs/, with the local model and n
 	$(BIN)/ray-agents ask "$(QUESTION)" --docs docs --effort fast --model local
 
 test: .venv/.dev  ## Run the tests.
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/.dev  ## Check formatting, lint, types and import layers.
 	$(BIN)/ruff format --check .

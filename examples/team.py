@@ -27,7 +27,9 @@ def script(request):
 
 
 async def main():
-    async with Researcher(model=ScriptedModel(script), tools=[register], search=[], inline=True) as researcher:
+    async with Researcher(
+        model=ScriptedModel(script), tools=[register], search=[], inline=True
+    ) as researcher:
         team = await researcher.team("Which bridge is the oldest?", max_cost=1.0)
         for bridge in OPENED:
             await team.spawn(f"When did the {bridge} Bridge open?", max_steps=3)

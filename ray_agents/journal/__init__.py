@@ -1,5 +1,5 @@
 """Where runs are kept."""
 
-from ray_agents.journal.store import Journal, RunRecord
+from ray_agents.journal.store import Journal, RunRecord, discard
 
-__all__ = ["Journal", "RunRecord"]
+__all__ = ["Journal", "RunRecord", "discard"]

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -154,7 +154,7 @@ class Journal:
                 for table, column in (("events", "run"), ("commands", "run"), ("runs", "id")):
                     db.execute(f"DELETE FROM {table} WHERE {column} = ?", (run,))
         finally:
-            lock.release()
+            discard(lock)
 
     # One process at a time drives a run. The system drops its lock when that process dies.
 
@@ -170,7 +170,7 @@ class Journal:
 
     def is_live(self, run: str) -> bool:
         try:
-            self.lock(run).release()
+            discard(self.lock(run))
         except UsageError:
             return True
         return False
@@ -230,6 +230,13 @@ class Journal:
                 self._idle.append(db)
         except sqlite3.Error as error:
             raise RayAgentsError(f"Cannot use the journal {self._path}: {error}.") from None
+
+
+def discard(lock: FileLock) -> None:
+    """Release a lock and leave no file. Whoever was waiting on that file sees it go, and makes another."""
+    with suppress(OSError):
+        Path(lock.lock_file).unlink()
+    lock.release()
 
 
 def _no_such_run(run: str) -> UsageError:

@@ -17,7 +17,7 @@ from ray_agents.core.budget import RateLimit
 from ray_agents.core.errors import RayAgentsError, ToolError, describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import USER, RunSpec
-from ray_agents.journal import Journal
+from ray_agents.journal import Journal, discard
 from ray_agents.team import wire
 from ray_agents.team.books import Books
 from ray_agents.team.live import LiveRun
@@ -175,7 +175,7 @@ class Orchestrator:
             self._suspend(id, error)
         else:
             self._retire(id)
-            lock.release()
+            discard(lock)
             self._news.put(wire.Ended(id, result))
 
     def _retire(self, id: str) -> _Entry:

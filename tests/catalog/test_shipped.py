@@ -12,7 +12,14 @@ from ray_agents.catalog.roles import check_role, load_roles
 from ray_agents.catalog.skills import load_skills
 from ray_agents.catalog.tool_names import BUILT_IN, TEAM
 
-DIGESTS = {}
+DIGESTS = {
+    "fast@2026-12-25.0": "120df45763b7821d",
+    "high@2026-12-25.0": "95f431669b704e53",
+    "low@2026-12-25.0": "d1b27b35241b0356",
+    "medium@2026-12-25.0": "3363d2108f49bf22",
+    "ultra@2026-12-25.0": "7f3dbe9384f8e380",
+    "xhigh@2026-12-25.0": "416339231a95a6a1",
+}
 
 
 def digest(pin):

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support.cli import COMMAND, cli, cli_json, model_flags
 from tests.support.local_model import TINY
@@ -163,3 +165,24 @@ def test_help_imports_neither_ray_nor_pydantic():
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported and not imported & {"ray", "pydantic", "httpx"}
+
+
+def test_under_uv_run_with_a_long_temporary_path_actors_use_this_environment(tmp_path):
+    """Left to itself, Ray would copy the project and install it afresh, and its sockets would not fit."""
+    (deep := tmp_path / ("d" * 90)).mkdir()
+    Path("pyproject.toml").write_text(
+        '[project]\nname = "app"\nversion = "1"\ndependencies = ["no-such-package"]'
+    )
+    (folder := Path("src")).mkdir()
+    (folder / "app.py").write_text(
+        "import os, sys, ray\n"
+        "from ray_agents import Passage, ask\n"
+        "from ray_agents.testing import ScriptedModel, call\n"
+        "def where(): return Passage('at', 'At', f'{sys.prefix} {os.getcwd()}')\n"
+        "model = ScriptedModel([call('where'), 'Here [1].'])\n"
+        "print(ask('Where?', model=model, tools=[where], search=[]).citations[0].quote)"
+    )
+    uv = [find_uv_bin(), "run", "--offline", "--no-sync", "--active", "python", "app.py"]
+    environment = os.environ | {"TMPDIR": str(deep), "VIRTUAL_ENV": sys.prefix}
+    done = subprocess.run(uv, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.stdout.split() == [sys.prefix, str(folder.resolve())], done.stderr

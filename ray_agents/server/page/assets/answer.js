@@ -27,7 +27,7 @@ function outcomeOf(result) {
   const source = (n) => {
     const { title, quote, matched } = result.citations[n];
     const name = h("b", {}, title, matched && faint(" · matched by code"));
-    return h("li", {}, marker(n), h("div", {}, name, h("p", { className: "excerpt" }, quote)));
+    return h("li", {}, marker(n), h("div", {}, name, h("p", { className: "excerpt" }, withoutHeading(quote))));
   };
   const finding = (found) => {
     const agree = found.agents.length > 1;
@@ -55,6 +55,8 @@ function outcomeOf(result) {
     section("Files", result.files, list("ul", "files", result.files, (name) => h("li", {}, name))),
   ].filter(Boolean);
 }
+
+const withoutHeading = (quote) => quote.replace(/^(#+ .*\n+)+/, "");
 
 function section(title, items, content) {
   const heading = h("h2", {}, `${title} `, faint(count(items.length)));

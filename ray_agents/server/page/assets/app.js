@@ -33,7 +33,7 @@ function guarded(action) {
 
 async function listRuns() {
   const item = ({ id, question, status, started }) => {
-    const when = new Date(started * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const when = new Date(started * 1000).toLocaleString([], { month: "short", day: "numeric" });
     const link = h("a", { href: `#${id}`, ariaCurrent: id === currentRun() ? "page" : null });
     link.append(h("span", {}, question), h("small", {}, h("i", { className: `dot ${status}` }), `${status} · ${when}`));
     return h("li", {}, link);
