@@ -1,6 +1,9 @@
 """Measuring and cutting text."""
 
+import json
 import re
+
+from pydantic_core import PydanticSerializationError, to_json
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
@@ -9,6 +12,13 @@ _WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+")
 def byte_size(text: str) -> int:
     """No tokenizer needs more than a token per byte, so this is also the most tokens `text` can be."""
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def json_bytes(data: object) -> bytes:
+    try:
+        return to_json(data)  # several times as fast as the json module
+    except PydanticSerializationError:  # half a surrogate pair, which models and pages do send
+        return json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace")
 
 
 def estimate_tokens(text: str) -> int:

@@ -1,6 +1,5 @@
 """Events as JSON. An event's class name and field names are part of the stored format."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -9,6 +8,7 @@ from pydantic_core import PydanticSerializationError
 
 from ray_agents.core import events
 from ray_agents.core.events import Event
+from ray_agents.core.text import json_bytes
 
 
 @cache
@@ -20,9 +20,8 @@ def encode(event: Event) -> bytes:
     adapter = _adapter(type(event).__name__)
     try:
         return adapter.dump_json(event, warnings=False)
-    except PydanticSerializationError:  # half a surrogate pair, which models and pages do send
-        data = adapter.dump_python(event, warnings=False)
-        return json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace")
+    except PydanticSerializationError:
+        return json_bytes(adapter.dump_python(event, warnings=False))
 
 
 def decode(type_name: str, data: str) -> Event:

@@ -53,11 +53,13 @@ COMMIT;
 """
 
 # One statement for a whole batch: row by row, this thread would wait for the GIL after each.
+# It takes a JSON list of rows, and all their data as one blob that each row points into.
 _APPEND = """
 INSERT INTO events SELECT
-    json_extract(value, '$[0]'), json_extract(value, '$[2].seq'), json_extract(value, '$[2].agent'),
-    json_extract(value, '$[1]'), json_extract(value, '$[2]')
-FROM json_each(?)
+    json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
+    json_extract(value, '$[3]'),
+    CAST(substr(:data, json_extract(value, '$[4]'), json_extract(value, '$[5]')) AS TEXT)
+FROM json_each(:rows)
 """
 
 
@@ -99,12 +101,13 @@ class Journal:
 
     def append(self, entries: Sequence[tuple[str, ev.Event]]) -> None:
         """Commit events, each with its run's id: all of them or none."""
-        rows = (
-            b'["%b","%b",%b]' % (run.encode(), type(e).__name__.encode(), encode(e)) for run, e in entries
-        )
-        batch = (b"[%b]" % b",".join(rows)).decode()
+        rows, data = [], bytearray()
+        for run, event in entries:
+            encoded = encode(event)
+            rows.append((run, event.seq, event.agent, type(event).__name__, len(data) + 1, len(encoded)))
+            data += encoded
         with self._writing, self._connection() as db:
-            db.execute(_APPEND, (batch,))
+            db.execute(_APPEND, {"rows": json.dumps(rows), "data": data})
 
     def events(self, run: str, after: int = 0, limit: int = -1) -> list[ev.Event]:
         return self._events("run = ? AND seq > ? ORDER BY seq LIMIT ?", run, after, limit)
@@ -224,6 +227,9 @@ class Journal:
             except IndexError:
                 db = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
                 db.execute("PRAGMA synchronous = NORMAL")  # with WAL, this survives any process's death
+                # Each live run writes to index pages of its own, and a thousand must fit in cache and log.
+                db.execute("PRAGMA cache_size = -32768")
+                db.execute("PRAGMA wal_autocheckpoint = 16384")
             try:
                 yield db
             finally:

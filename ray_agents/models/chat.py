@@ -5,6 +5,7 @@ import json
 from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
+from ray_agents.core.text import json_bytes
 from ray_agents.models.wire import EMPTY, Json, Wire, count, is_strict
 
 _PLAIN = {"role", "content", "tool_calls", "refusal", "annotations"}  # any other field is echoed
@@ -88,7 +89,7 @@ class Chat(Wire):
                     "type": "function",
                     "function": {
                         "name": call.name,
-                        "arguments": json.dumps(call.arguments, ensure_ascii=False),
+                        "arguments": json_bytes(call.arguments).decode(),
                     },
                 }
                 for call, extra in zip(message.calls, extras, strict=True)

@@ -2,7 +2,6 @@
 
 import functools
 import ipaddress
-import json
 import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +14,7 @@ from pydantic_core import from_json
 from ray_agents.core.errors import ModelError
 from ray_agents.core.messages import Model, OnText, Reply, Request
 from ray_agents.core.specs import ModelSpec
+from ray_agents.core.text import json_bytes
 from ray_agents.models.anthropic import Anthropic
 from ray_agents.models.chat import Chat
 from ray_agents.models.failures import classify, error_in, one_line
@@ -37,13 +37,24 @@ _url = functools.lru_cache(maxsize=64)(httpx.URL)  # parsing one is a good part 
 async def http_client(silence: float = SILENCE_TIMEOUT) -> AsyncIterator[httpx.AsyncClient]:
     """One client for all the model calls of a process. It sets no limit on how many run at once."""
     _allow_many_sockets()
-    timeout = httpx.Timeout(silence, connect=CONNECT_TIMEOUT)
-    async with httpx.AsyncClient(transport=_Router(), timeout=timeout) as client:
+    async with _Client(httpx.Timeout(silence, connect=CONNECT_TIMEOUT)) as client:
         yield client
 
 
 def connect(spec: ModelSpec, key: str | None, client: httpx.AsyncClient) -> Model:
     return _HttpModel(spec, key.strip() if key else None, client)
+
+
+class _Client(httpx.AsyncClient):
+    """It always streams, and skips cookies, auth and redirects. Unused, they were a tenth of a step's CPU."""
+
+    def __init__(self, timeout: httpx.Timeout) -> None:
+        self._router = _Router()
+        super().__init__(transport=self._router, timeout=timeout)
+
+    async def send(self, request: httpx.Request, **_: Any) -> httpx.Response:
+        request.extensions = {"timeout": self.timeout.as_dict(), **request.extensions}
+        return await self._router.handle_async_request(request)
 
 
 class _Router(httpx.AsyncBaseTransport):
@@ -116,7 +127,7 @@ class _HttpModel:
             "POST",
             _url(spec.base_url + wire.path),
             headers=_HEADERS | wire.headers(self.key),
-            content=json.dumps(wire.encode(), ensure_ascii=False).encode(errors="replace"),
+            content=json_bytes(wire.encode()),
             extensions=_PATIENT if spec.provider == "local" else None,
         )
         try:

@@ -1,11 +1,11 @@
 """OpenAI's Responses protocol, stateless: nothing is stored there, and every item is sent back."""
 
-import json
 import re
 
 from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
+from ray_agents.core.text import json_bytes
 from ray_agents.models.wire import Json, Wire, count, is_strict
 
 _NO_REASONING = re.compile(r"gpt-[34]|chatgpt|.*-chat")
@@ -61,7 +61,7 @@ class Responses(Wire):
                 "type": "function_call",
                 "call_id": call.id,
                 "name": call.name,
-                "arguments": json.dumps(call.arguments, ensure_ascii=False),
+                "arguments": json_bytes(call.arguments).decode(),
             }
             for call in message.calls
         ]
