@@ -25,7 +25,7 @@ async def ours(url, variant):
     from ray_agents import Researcher
 
     options = {"model": "chat/mock", "base_url": url, "price": "0.1,0.5", "tools": [lookup], "search": []}
-    async with Researcher(stream=variant == "streamed", inline=variant == "inline", **options) as researcher:
+    async with Researcher(stream=variant == "streamed", **options) as researcher:
         await researcher.warm()
 
         async def agent():

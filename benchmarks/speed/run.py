@@ -25,7 +25,7 @@ import psutil
 HERE = Path(__file__).parent
 PEERS_VENV = HERE.parents[1] / ".venv-peers"
 PEERS = ("agno", "langchain", "openai-agents", "pydantic-ai")
-CONTENDERS = ["floor", "ours", "ours:streamed", "ours:ultra", "ours:inline"]
+CONTENDERS = ["floor", "ours", "ours:streamed", "ours:ultra"]
 CONTENDERS += [f"{peer}{variant}" for peer in PEERS for variant in ("", ":best")]
 STEPS = 10
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
@@ -105,7 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--agents", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--repeats", type=int, default=3, help="of runs under 20 s; the median is shown")
+    parser.add_argument("--repeats", type=int, default=3, help="of runs under 30 s; the median is shown")
     parser.add_argument("--save", type=Path, help="write the figures as JSON, for chart.py")
     args, rows = parser.parse_args(), []
     print(f"{'contender':20} {'N':>6} {'wall s':>7} {'CPU ms/step':>12} {'idle MiB':>9} {'peak MiB':>9}")
@@ -113,7 +113,7 @@ def main():
         for n in args.agents:
             for contender in args.only:
                 runs = [measure(contender, n, url)]
-                while len(runs) < args.repeats and n > 100 and runs[0]["wall_s"] < 20:
+                while len(runs) < args.repeats and n > 100 and runs[0]["wall_s"] < 30:
                     runs.append(measure(contender, n, url))
                 row = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
                 print(

@@ -69,7 +69,7 @@ def assemble(settings: Settings, driven: bool = False) -> Recipe:
         today=date.today(),
         sources=sources_of(settings),
         roles=roles,
-        skills=skills if _uses_skills(level, roles) else {},
+        skills=_within_reach(skills, level, roles),
         role=lead,
         researchers=settings.researchers,
         output=schema_of(settings.output),
@@ -127,6 +127,13 @@ def _skills(settings: Settings) -> tuple[dict[str, Skill], list[str]]:
     return skills | {item.name: item for item in settings.skills if isinstance(item, Skill)}, problems
 
 
-def _uses_skills(level: Level, roles: dict[str, Role]) -> bool:
-    by_roles = any(role.skills or "load_skill" in (role.tools or ()) for role in roles.values())
-    return by_roles or bool(level.preload_skills) or "load_skill" in level.tools
+def _within_reach(skills: dict[str, Skill], level: Level, roles: dict[str, Role]) -> dict[str, Skill]:
+    """Every run is journalled with its skills, so one that no agent could load keeps only its heading."""
+    tools = {*level.tools, *(tool for role in roles.values() for tool in role.tools or ())}
+    preloaded = {*level.preload_skills, *(name for role in roles.values() for name in role.skills)}
+    if not preloaded and "load_skill" not in tools:
+        return {}
+    return {
+        name: s if name in preloaded or tools >= {*s.tools} else replace(s, instructions="", files={})
+        for name, s in skills.items()
+    }

@@ -80,8 +80,6 @@ class LiveRun:
     async def answer(self, agent: str, request: host.Ask[Any]) -> Any:
         books, team = self.books, self.team
         match request:
-            case host.Commit():
-                return None
             case host.Reserve():
                 return await books.reserve(agent, request)
             case host.Finish():

@@ -138,6 +138,9 @@ class Orchestrator:
                 continue
             run = self._runs[stint.run].run
             match item:
+                case wire.Question(request=host.Commit()):  # every other question is one, and needs no task
+                    assert stint.seat
+                    self._scribe.send(stint.seat.outbox, wire.Answer(item.ticket))
                 case wire.Question():
                     stint.serve(item.ticket, self._answer(run, stint, item))
                 case wire.Withdrawn():
