@@ -9,7 +9,6 @@ from typing import Any, Self, Unpack
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Cited
-from ray_agents.core.log import log_to_stderr, wanted_level
 from ray_agents.core.result import Result
 from ray_agents.front.batch import Batch
 from ray_agents.front.desk import Desk
@@ -27,7 +26,6 @@ class Researcher:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._desk = Desk(options)
-        log_to_stderr(wanted_level())
 
     async def __aenter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager
 
 QUESTION = "Look up nine records, then answer."
 INSTRUCTIONS = "You are a research agent."
+PATIENCE = 600  # seconds. Under load, the peers would miss the 5 s that their SDK allows for connecting
 
 
 async def lookup(query: str) -> str:
@@ -69,7 +70,7 @@ def openai_client(url, variant):
     import openai
 
     transport = {"http_client": openai.DefaultAioHttpClient()} if variant == "best" else {}
-    return openai.AsyncOpenAI(base_url=url, api_key="none", **transport)
+    return openai.AsyncOpenAI(base_url=url, api_key="none", timeout=PATIENCE, **transport)
 
 
 @asynccontextmanager
@@ -114,7 +115,7 @@ async def langchain(url, variant):
             if variant == "best"
             else {}
         )
-        model = ChatOpenAI(model="mock", base_url=url, api_key="none", **own)
+        model = ChatOpenAI(model="mock", base_url=url, api_key="none", timeout=PATIENCE, **own)
         made = create_agent(model, [lookup], system_prompt=INSTRUCTIONS)
 
         async def agent():
@@ -130,7 +131,7 @@ async def agno(url, variant):
 
     async with openai_client(url, variant) as client:
         own = {"async_client": client} if variant == "best" else {}
-        model = OpenAIChat(id="mock", base_url=url, api_key="none", **own)
+        model = OpenAIChat(id="mock", base_url=url, api_key="none", timeout=PATIENCE, **own)
         made = Agent(model=model, instructions=INSTRUCTIONS, tools=[lookup], telemetry=False)
 
         async def agent():

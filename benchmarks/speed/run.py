@@ -10,6 +10,7 @@ contender's whole process tree, Ray's processes included. The mock model is not 
 import argparse
 import json
 import os
+import random
 import select
 import statistics
 import subprocess
@@ -28,6 +29,7 @@ PEERS = ("agno", "langchain", "openai-agents", "pydantic-ai")
 CONTENDERS = ["floor", "ours", "ours:streamed", "ours:ultra"]
 CONTENDERS += [f"{peer}{variant}" for peer in PEERS for variant in ("", ":best")]
 STEPS = 10
+SAMPLE_EVERY = 4  # seconds between readings of memory, which take CPU from the contender
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
 
@@ -88,7 +90,7 @@ def measure(contender, n, url):
             root.stdin.write(b"go\n")
         waiting = [root.stdout for root in roots]
         while waiting:
-            for stream in (finished := select.select(waiting, [], [], 1)[0]):
+            for stream in (finished := select.select(waiting, [], [], SAMPLE_EVERY)[0]):
                 answered += int(stream.readline())
                 waiting.remove(stream)
             if not finished:
@@ -105,16 +107,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--agents", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--repeats", type=int, default=3, help="of runs under 30 s; the median is shown")
+    parser.add_argument("--repeats", type=int, default=3, help="of ours and the floor; the median is shown")
     parser.add_argument("--save", type=Path, help="write the figures as JSON, for chart.py")
     args, rows = parser.parse_args(), []
     print(f"{'contender':20} {'N':>6} {'wall s':>7} {'CPU ms/step':>12} {'idle MiB':>9} {'peak MiB':>9}")
     with mock() as url:
         for n in args.agents:
-            for contender in args.only:
-                runs = [measure(contender, n, url)]
-                while len(runs) < args.repeats and n > 100 and runs[0]["wall_s"] < 30:
-                    runs.append(measure(contender, n, url))
+            # A shared machine's speed drifts, so the repeats are spread among the other runs.
+            turns = [c for c in args.only for _ in range(args.repeats if c in ("floor", "ours") else 1)]
+            random.Random(0).shuffle(turns)
+            measured = {contender: [] for contender in args.only}
+            for contender in turns:
+                measured[contender].append(run := measure(contender, n, url))
+                print(f"  {contender}: {run['wall_s']:.1f} s", file=sys.stderr)
+            for contender, runs in measured.items():
                 row = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
                 print(
                     "{:20} {:6} {:7.1f} {:12.2f} {:9.0f} {:9.0f}".format(contender, n, *row.values()),

@@ -22,6 +22,8 @@ for group in (research, runs, sources, catalog, evals, mcp, serve):
 
 
 def main() -> None:
+    # We stop in good order on SIGTERM, for which Ray would print a native stack trace.
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
     try:
         app(prog_name="ray-agents")
     except RayAgentsError as error:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +46,13 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "max_actors": (int, "N", "Past this many actors, agents share them. Default: 2 per CPU, at least 4."),
     "inline": (bool, "", "Run in this process, without Ray."),
 }
+MEASURING: dict[str, tuple[Any, str, str]] = {  # of eval, ablate and tune
+    "judge": (str, "M[=IN,OUT]", "A model that grades. Default: a match on the short answer."),
+    "limit": (int, "N", "Only the first N tasks of a suite."),
+    "max_cost_each": (float, "USD", "For one run. Default: the level's."),
+    "concurrency": (int, "N", "Runs at once. Default: 16, or 1 on the local model."),
+    "name": (str, "TEXT", "Under a new name, no earlier run is reused."),
+}
 _SINGULAR = {
     "domains": "--domain",
     "allow_hosts": "--allow-host",
@@ -56,9 +63,11 @@ _SINGULAR = {
 Command = Callable[..., Any]
 
 
-def with_options(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def with_options(
+    *only: str, without: tuple[str, ...] = (), also: Iterable[str] = ()
+) -> Callable[[Command], Command]:
     """Give a command the shared flags. It receives those that were used as its `options` parameter."""
-    names = [name for name in only or _FLAGS if name not in without]
+    names = [name for name in (*also, *(only or _FLAGS)) if name not in without]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -77,7 +86,7 @@ def with_options(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    kind, placeholder, help = _FLAGS[name]
+    kind, placeholder, help = (_FLAGS | MEASURING)[name]
     spellings = filter(None, [_SINGULAR.get(name), f"--{name.replace('_', '-')}"])
     option = typer.Option(*spellings, metavar=placeholder or None, help=help, show_default=False)
     return inspect.Parameter(

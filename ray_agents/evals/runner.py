@@ -5,7 +5,7 @@ runs of one command belong to one batch, which holds the cap across its stages a
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,8 @@ from typing import Any
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
 from ray_agents.evals.configuration import Configuration, digest
-from ray_agents.front.options import check
+from ray_agents.front.desk import Desk
+from ray_agents.front.options import Settings, check
 from ray_agents.journal import RunRecord
 from ray_agents.researcher import Researcher
 
@@ -26,8 +27,12 @@ class BareResearcher(Researcher):
     """It adds no defaults to a call, so a judge never inherits the role or tools of what it judges."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._desk.settings = check  # type: ignore[method-assign]
+        self._desk = _BareDesk(options)
+
+
+class _BareDesk(Desk):
+    def settings(self, options: Mapping[str, Any]) -> Settings:
+        return check(options)
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from typing import Any
 from ray_agents.catalog.paths import home
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.core.kit import Resources
+from ray_agents.core.log import log_to_stderr, wanted_level
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
 from ray_agents.front.assembly import Recipe, assemble, reassemble
@@ -36,6 +37,7 @@ class Ready:
 
 class Desk:
     def __init__(self, options: Mapping[str, Any]) -> None:
+        log_to_stderr(wanted_level())
         self._options = ambient() | {name: value for name, value in options.items() if value is not None}
         self._whole = check(self._options)
         self._runtime = Runtime(home(), **{name: getattr(self._whole, name) for name in WHOLE})

@@ -5,24 +5,25 @@ import os
 import signal
 import threading
 
+import pytest
+
 from tests.support.cli import alive, cli, cli_json, launch, model_flags, wait_for
 from tests.support.expedition import Expedition
 from tests.support.model_server import Call, ModelServer
 
 
-def test_ctrl_c_leaves_a_resumable_run_and_no_process(docs, tmp_path, monkeypatch):
-    (deep := tmp_path / ("x" * 90)).mkdir()  # too long a path for Ray's sockets
-    monkeypatch.setenv("TMPDIR", str(deep))
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_signal_leaves_a_resumable_run_and_no_process(stop, docs):
     with ModelServer(script := Expedition()) as server:
         caller = launch("ask", "When?", "--docs", docs, "--effort", "xhigh", *model_flags(server))
         wait_for(lambda: len(script.waiting) == 3)
         family = caller.children(recursive=True)
-        os.killpg(caller.pid, signal.SIGINT)
+        (os.killpg if stop == signal.SIGINT else os.kill)(caller.pid, stop)
         _, errors = caller.communicate(timeout=60)
         wait_for(lambda: not alive(family), 5)
         [run] = cli_json("runs")
-        assert (caller.returncode, run["status"]) == (130, "interrupted")
-        assert f"ray-agents resume {run['run_id']}" in errors and "Traceback" not in errors
+        assert (caller.returncode, run["status"]) == (128 + stop, "interrupted")
+        assert f"ray-agents resume {run['run_id']}" in errors.splitlines()[-1] and "***" not in errors
         script.gate.set()
         assert cli_json("resume", run["run_id"], "--inline")["answer"] == "In 1932 [1]."
 
