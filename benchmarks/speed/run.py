@@ -29,7 +29,6 @@ PEERS = ("agno", "langchain", "openai-agents", "pydantic-ai")
 CONTENDERS = ["floor", "ours", "ours:streamed", "ours:ultra"]
 CONTENDERS += [f"{peer}{variant}" for peer in PEERS for variant in ("", ":best")]
 STEPS = 10
-SAMPLE_EVERY = 4  # seconds between readings of memory, which take CPU from the contender
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
 
@@ -90,7 +89,7 @@ def measure(contender, n, url):
             root.stdin.write(b"go\n")
         waiting = [root.stdout for root in roots]
         while waiting:
-            for stream in (finished := select.select(waiting, [], [], SAMPLE_EVERY)[0]):
+            for stream in (finished := select.select(waiting, [], [], 1)[0]):
                 answered += int(stream.readline())
                 waiting.remove(stream)
             if not finished:
