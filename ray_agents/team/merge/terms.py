@@ -29,6 +29,7 @@ class Term(NamedTuple):
 
 
 _PAUSE = Term(PAUSE, "")
+_ONE_OF = Term(ARTICLE, "a")  # to be a founder is not to be the founder
 _SMALL_WORDS = {
     "by": Term(BY, "by"),
     "of": Term(OF, "of"),
@@ -56,7 +57,7 @@ def read(text: str) -> list[Term]:
     for index, token in enumerate(_TOKEN.finditer(respell(text))):
         last = terms[-1] if terms else _PAUSE
         if word := token["word"]:
-            term = _word(word, index == 0)
+            term = _ONE_OF if word in ("a", "an") and last.kind == BE else _word(word, index == 0)
         elif token["digits"]:
             term = _figure(token, last)
         elif token["ordinal"]:
