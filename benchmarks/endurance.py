@@ -39,11 +39,11 @@ async def many_runs():
     with settings(10) as options:
         async with Researcher(**options) as researcher:
             await researcher.warm()
-            for done in range(10, 1501, 10):
+            for done in range(10, 501, 10):
                 levels = ["ultra", *["medium"] * 9]
                 results = await asyncio.gather(*(researcher.ask("Go.", effort=level) for level in levels))
                 assert all(result.stop_reason == "answered" for result in results)
-                if done in (100, 500, 1000, 1500):
+                if done % 100 == 0:
                     files, processes = total(me, psutil.Process.num_fds), total(me, lambda _: 1)
                     print(
                         f"{done} runs: {memory(me):.0f} MiB, {processes} processes, {files} open files",

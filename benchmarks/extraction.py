@@ -85,7 +85,7 @@ async def extract(question, page, local):
         options = {"middleware_options": {"extraction": {"method": "lexical"}}}
         if local:
             extraction = {"method": "model", "max_passages": 4, "timeout": 900}
-            options = {"small_model": "local", "middleware_options": {"extraction": extraction}}
+            options = {"small_model": local, "middleware_options": {"extraction": extraction}}
         async with Researcher(model=model, inline=True, **site.options, **options) as researcher:
             result = await researcher.ask(question)
         for warning in result.warnings if local else ():
@@ -165,7 +165,9 @@ def main():
     parser.add_argument("part", choices=["pages", "trajectory", "answers"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--passages", type=int, default=40)
-    parser.add_argument("--local", action="store_true", help="the local model chooses, not the ranker")
+    parser.add_argument(
+        "--local", nargs="?", const="local", metavar="MODEL", help="it chooses, not the ranker"
+    )
     parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--limit", type=int)
     options = parser.parse_args()

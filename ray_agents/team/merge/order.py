@@ -20,7 +20,7 @@ _PASSIVE = re.compile(rf"(.+)(b)(w?)(p)((?:l[^lybp]*)*)y([tnwo]+)({_PHRASE})*")
 
 Moves = list[tuple[str, tuple[int, ...]]]  # a pattern, and the order in which its groups are put back
 _STATEMENT_MOVES: Moves = [
-    (r"t([wp]+)o(t?n|tw(?=[bpl,]|$))", (2, 1)),  # the capital of Peru: Peru's capital
+    (r"(t)([wp]+)o(t?n|tw(?=[bpl,]|$))", (1, 3, 2)),  # the capital of Peru: Peru's capital
     (r"^([lyc][^,]*),([^,&]*)", (2, 1)),  # After the merger, it closed
     (r"^([ly]t?d)(?=[tnwq])([^,&]*)", (2, 1)),  # In 1928 it closed
     (r"^(p[^,]*)(,)(t?n|tw)", (3, 2, 1, 2)),  # Born in Warsaw, Curie left
