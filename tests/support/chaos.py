@@ -16,8 +16,6 @@ from tests.support.cli import alive
 from tests.support.model_server import Answer, Call, Cut, Fail, ModelServer, Silence
 from tests.support.research import journalled, until, who
 
-RUNS_PER_ROUND = 5
-
 
 async def record(key: str) -> Passage:
     """Look up a record."""
@@ -54,11 +52,11 @@ def actors():
     return found
 
 
-async def play_round(nodes, seed, lose_node):
+async def play_round(nodes, seed, lose_node, size=5):
     """Several runs at once. Asserts what must hold, and counts what happened."""
     dice, tally = random.Random(seed), Counter()
     with ExitStack() as stack:
-        rates = [dice.choice([0.05, 0.15]) for _ in range(RUNS_PER_ROUND)]
+        rates = [dice.choice([0.05, 0.15]) for _ in range(size)]
         servers = [
             stack.enter_context(ModelServer(unreliable(random.Random(dice.random()), r))) for r in rates
         ]
@@ -110,7 +108,9 @@ async def _strike(nodes, servers, runs, blows, dice, tally):
 
 def _check(result, spent, cap, tally):
     journal = journalled(result.run_id)
-    assert result.status == "completed" and result.citations, (result.error, result.answer)
+    assert result.status == "completed" and result.answer, result.error
+    # Lost replies can use up a small cap before anything is retrieved.
+    assert result.citations or not any(isinstance(e, events.PassagesNumbered) for e in journal), result.answer
     assert spent <= result.usage.cost_usd + 1e-9 <= cap + 2e-9
     roles = {agent.id: agent.role for agent in result.agents}
     found = {
@@ -127,7 +127,8 @@ def _check(result, spent, cap, tally):
     assert max(Counter((m.sender, m.body.text) for m in sent if m.kind == "message").values(), default=1) == 1
     assert list(roles.values()).count("researcher") <= 3
     tally["runs"] += 1
-    tally["answers written by the model"] += result.answer == "The records exist [1]."
+    tally["answers written by the model"] += result.answer.startswith("The records exist")
+    tally["answers with citations"] += bool(result.citations)
     tally["findings"] += len(found)
     tally["messages and reports"] += len(sent)
     tally["agents rebuilt"] += sum(isinstance(e, events.AgentStarted) for e in journal) - len(roles)
