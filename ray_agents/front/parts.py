@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
+from inspect import isfunction
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -21,6 +23,8 @@ from ray_agents.models.providers import PROVIDERS
 from ray_agents.sources.web.backends import KEY_NAMES, choose_backends
 from ray_agents.sources.web.filters import narrow
 
+_tool_of = lru_cache(256)(tool)  # the same tool pickles the same, so actors need not load it for each run
+
 
 def own_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
@@ -28,7 +32,7 @@ def own_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
         if not isinstance(item, str):
             if not (isinstance(item, Tool) or callable(item)):
                 raise UsageError(f"{item!r:.60} is no tool. Give a function, or module:function.")
-            made = item if isinstance(item, Tool) else tool(item)
+            made = item if isinstance(item, Tool) else _tool_of(item) if isfunction(item) else tool(item)
             if tools.setdefault(made.name, made).schema != made.schema:
                 raise UsageError(f"Two tools are called {made.name}. Rename one with @tool(name=…).")
     return tools

@@ -50,17 +50,17 @@ class Fleet:
         self._tickets = count()
         self._runs: dict[str, _Live] = {}
         self._workers: dict[int, dict[str, float] | None] = {}  # each one's resources, once it has started
-        self._checks: dict[int, asyncio.Task[None]] = {}
+        self._checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._failure: RayAgentsError | None = None
         self._task = asyncio.create_task(self._supervise())
 
     async def start(self, spec: RunSpec, kit: wire.Packed, warnings: list[str]) -> None:
-        await self._check(kit)
+        await self._check(spec, kit)
         self._runs[spec.id] = _Live(spec, kit)
         await self._call("start", spec, kit, warnings)
 
     async def resume(self, spec: RunSpec, kit: wire.Packed) -> None:
-        await self._check(kit)
+        await self._check(spec, kit)
         self._runs[spec.id] = _Live(spec, kit)
         await self._call("resume", spec, kit)
 
@@ -90,9 +90,10 @@ class Fleet:
         self._fail(RayAgentsError("The Researcher was closed."))
         self._journal.close()
 
-    async def _check(self, kit: wire.Packed) -> None:
+    async def _check(self, spec: RunSpec, kit: wire.Packed) -> None:
+        """Once for each set of the caller's objects, by name: a check starts a process on every node."""
         assert isinstance(kit, bytes)
-        if (key := hash(kit)) not in self._checks:
+        if (key := spec.needs) not in self._checks:
             self._checks[key] = asyncio.create_task(check_nodes(kit, self._setup.import_paths))
         try:
             await asyncio.shield(self._checks[key])

@@ -57,10 +57,13 @@ async def test_a_module_that_the_nodes_lack_is_named_before_any_spending(nodes, 
     assert server.requests == []
 
 
-async def test_another_version_on_a_node_is_refused(nodes, monkeypatch):
-    monkeypatch.setattr("ray_agents.runtime.packing.version", lambda name: "9.9")
-    with pytest.raises(UsageError, match=r"has ray-agents .*, and this node has 9\.9"):
-        await research(ScriptedModel(FOUND), inline=False, address=nodes.address)
+async def test_another_version_on_a_node_is_refused_and_a_pass_is_not_checked_again(nodes, monkeypatch):
+    async with Researcher(search=[], address=nodes.address) as researcher:
+        await researcher.ask("When?", model=ScriptedModel(["In 1932."]))
+        monkeypatch.setattr("ray_agents.runtime.packing.version", lambda name: "9.9")
+        assert (await researcher.ask("When?", model=ScriptedModel(["In 1933."]))).answer == "In 1933."
+        with pytest.raises(UsageError, match=r"has ray-agents .*, and this node has 9\.9"):
+            await researcher.ask("When?", model=ScriptedModel(FOUND, name="another"))
 
 
 async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
