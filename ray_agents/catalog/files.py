@@ -1,9 +1,11 @@
 """Reading the files that people write by hand, and saying what is wrong with them."""
 
 import difflib
+import re
+import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -11,6 +13,15 @@ from ray_agents.core.errors import UsageError
 
 MAX_DEPTH = 12  # of folders
 MAX_ENTRIES = 20_000  # under one folder of roles or skills
+TOO_DEEP = "Values nest too deeply. Flatten them."
+
+_PASTED = {
+    "```": "Remove the ``` lines.",
+    "\xa0": "Replace its no-break spaces with plain ones.",
+    "“": "Replace its curly quotes with straight ones.",
+}
+# tomllib's time and memory grow with the square of the number of parts in a dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){32}""")
 
 
 def _not_boolean(value: object) -> object:
@@ -39,6 +50,18 @@ def read_text(path: Path, limit: int) -> str:
         raise broken(path, None, "The file is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise broken(path, None, f"The file cannot be read: {error.strerror}.") from None
+
+
+def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise broken(path, None, TOO_DEEP)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise broken(path, None, TOO_DEEP) from None
+    except ValueError as error:
+        fix = next((fix for sign, fix in _PASTED.items() if sign in text), "Text needs quotes.")
+        raise broken(path, None, f"The file is not TOML: {error}. {fix}") from None
 
 
 def walk(

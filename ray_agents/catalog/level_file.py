@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -11,7 +10,17 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, JsonValue, ValidationError
 
-from ray_agents.catalog.files import Amount, Count, Positive, broken, first_fault, read_text, unknown
+from ray_agents.catalog.files import (
+    TOO_DEEP,
+    Amount,
+    Count,
+    Positive,
+    broken,
+    first_fault,
+    parse_toml,
+    read_text,
+    unknown,
+)
 from ray_agents.core.budget import Limits
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, ModelChoice
@@ -20,14 +29,7 @@ FORMAT = 1
 MAX_BYTES = 256 * 1024
 PROMPT_SETS = Path(__file__).parent / "prompts"
 
-_PASTED = {
-    "```": "Remove the ``` lines.",
-    "\xa0": "Replace its no-break spaces with plain ones.",
-    "“": "Replace its curly quotes with straight ones.",
-}
 _LIMITS = [field.name for field in fields(Limits)]
-# tomllib's time and memory grow with the square of the number of parts in a dotted key.
-_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){32}""")
 
 
 def _model_name(name: str) -> str:
@@ -81,22 +83,14 @@ class _Fault(Exception):
 def read_level(path: Path, name: str, version: str, find: Callable[[str], Level]) -> Level:
     """The level in a file. `find` opens the level that it extends."""
     text = read_text(path, MAX_BYTES)
-    too_deep = broken(path, None, "Values nest too deeply. Flatten them.")
-    if _DEEP_KEY.search(text):
-        raise too_deep
     try:
-        return _level(tomllib.loads(text), name, version, find)
+        return _level(parse_toml(path, text), name, version, find)
     except RecursionError:
-        raise too_deep from None
+        raise broken(path, None, TOO_DEEP) from None
     except _Fault as fault:
         key, problem = fault.args
         spot = re.search(rf"^[ \t]*(?:\[[\w.]*)?\b{re.escape(key)}\b[ \t]*[=.\]]", text, re.MULTILINE)
         raise broken(path, spot and text.count("\n", 0, spot.start()) + 1, problem) from None
-    except UsageError:
-        raise
-    except ValueError as error:
-        fix = next((fix for sign, fix in _PASTED.items() if sign in text), "Text needs quotes.")
-        raise broken(path, None, f"The file is not TOML: {error}. {fix}") from None
 
 
 def to_toml(level: Level) -> str:

@@ -1,17 +1,16 @@
 """A suite on one or more configurations."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from ray_agents.catalog.files import broken, read_text
+from ray_agents.catalog.files import broken, parse_toml, read_text
 from ray_agents.core.errors import UsageError
 from ray_agents.evals.bench import BenchOptions, Setup
 from ray_agents.evals.configuration import Configuration
 from ray_agents.evals.outcomes import Measurement
 from ray_agents.evals.suite import load_suite
-from ray_agents.front.options import MAX_FILE_BYTES, WHOLE, check
+from ray_agents.front.options import MAX_FILE_BYTES, WHOLE, as_options, check
 
 Configurations = Sequence[str] | Mapping[str, Mapping[str, Any]]
 
@@ -47,14 +46,11 @@ async def evaluate(
 
 def read_configurations(path: Path) -> dict[str, dict[str, Any]]:
     """A TOML file with a table of options for each configuration."""
-    try:
-        tables = tomllib.loads(read_text(path, MAX_FILE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise broken(path, None, f"The file is not TOML: {error}. Text needs quotes.") from None
+    tables = parse_toml(path, read_text(path, MAX_FILE_BYTES))
     if not tables or not all(isinstance(table, dict) for table in tables.values()):
         raise broken(path, None, "Put each configuration's options under a heading, such as [cheap].")
     for name, table in tables.items():
-        tables[name] = {key.lower().replace("-", "_"): value for key, value in table.items()}
+        tables[name] = as_options(table)
         try:
             check(tables[name])
         except UsageError as error:

@@ -10,6 +10,7 @@ from ray_agents.core.evidence import strip_markers
 from ray_agents.core.result import CitedFinding, Result
 from ray_agents.core.text import words
 from ray_agents.evals.suite import Task, split_items
+from ray_agents.team.merge.spelling import respell_dates
 
 _LABEL = re.compile(r"(?<![^\W_])answer[*_ ]{0,4}[:：][*_]{0,3}", re.IGNORECASE)
 _LIST = re.compile(r"(?:[ \t]*(?:[-*•]|\d+[.)])[ \t].*\n?)+")
@@ -42,8 +43,9 @@ def short_answer(reply: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """Without case, accents, punctuation and articles, unless those are all there is."""
+    """With dates spelt one way, and no case, accents, punctuation or articles, unless those are all."""
     text = unicodedata.normalize("NFKD", text.casefold()).replace("−", "-")
+    text = re.sub(r"_(?=[md]\d)", " ", respell_dates(text))  # a word for each part, for F1
     kept = {match.start() for match in _PART_OF_NUMBER.finditer(text)}
     found = "".join(c for i, c in enumerate(text) if i in kept or not _is_ornament(c)).split()
     return " ".join([word for word in found if word not in _ARTICLES] or found or text.split())

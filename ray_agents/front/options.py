@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -11,7 +10,16 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from ray_agents.catalog.files import Amount, Count, Positive, broken, first_fault, read_text, unknown
+from ray_agents.catalog.files import (
+    Amount,
+    Count,
+    Positive,
+    broken,
+    first_fault,
+    parse_toml,
+    read_text,
+    unknown,
+)
 from ray_agents.core.budget import Limits, Price, RateLimit
 from ray_agents.core.errors import UsageError
 from ray_agents.core.messages import JsonSchema, Model
@@ -192,12 +200,13 @@ def ambient() -> dict[str, Any]:
     return options
 
 
+def as_options(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's `Max-Cost` is the option `max_cost`."""
+    return {re.sub(r"[- ]", "_", key.lower()): value for key, value in table.items()}
+
+
 def _from_file() -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_text(FILE, MAX_FILE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise broken(FILE, None, f"The file is not TOML: {error}. Text needs quotes.") from None
-    options = {re.sub(r"[- ]", "_", key.lower()): value for key, value in table.items()}
+    options = as_options(parse_toml(FILE, read_text(FILE, MAX_FILE_BYTES)))
     try:
         check(options)
     except UsageError as error:

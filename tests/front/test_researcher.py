@@ -140,6 +140,8 @@ async def test_arguments_win_over_variables_and_those_over_the_file(monkeypatch)
     [
         ("max_stpes = 3", "Did you mean 'max_steps'"),
         ("effort = low", "not TOML"),
+        ("effort = “low”", "curly quotes"),
+        pytest.param("a" + ".a" * 100_000 + " = 1", "nest too deeply", id="deep key"),
         ("max_cost = 0", "greater"),
     ],
 )

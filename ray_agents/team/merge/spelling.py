@@ -50,6 +50,9 @@ _DATES = [
     re.compile(rf"\b{_MONTH} (?:the )?{_DAY}(?![.,]?\d|%){_YEAR}?"),
     re.compile(rf"\b{_MONTH}{_YEAR}"),
     re.compile(r"\b(?P<year>\d{4})[-/](?P<month>[01]\d)[-/](?P<day>[0-3]\d)\b"),
+    # Of 27/05/1937 and 5/27/1937. With a day under 13, either number might be the month.
+    re.compile(r"(?<![\w./])(?P<day>1[3-9]|2\d|3[01])[./](?P<month>0?[1-9]|1[0-2])[./](?P<year>\d{4})\b"),
+    re.compile(r"(?<![\w./])(?P<month>0?[1-9]|1[0-2])/(?P<day>1[3-9]|2\d|3[01])/(?P<year>\d{4})\b"),
 ]
 
 _SMALL, _SCALE = any_of(english.CARDINALS), any_of(english.SCALES)
@@ -76,6 +79,13 @@ def respell(text: str) -> str:
     for pattern, replacement in _EDITS:
         text = pattern.sub(replacement, text)
     return _SCALED.sub(_scaled, _SPELLED.sub(_spelled, text))
+
+
+def respell_dates(text: str) -> str:
+    """Dates alone, in any letter case. For a short answer, where "may" beside a number is the month."""
+    for date in _DATES:
+        text = re.sub(date.pattern, _date, text, flags=re.IGNORECASE | re.ASCII)
+    return text
 
 
 def _date(match: re.Match[str]) -> str:
