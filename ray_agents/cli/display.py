@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ray_agents.cli.terminal import dollars, one_line, plain, say
+from ray_agents.cli.terminal import counted, dollars, one_line, plain, say
 from ray_agents.core import events as ev
 from ray_agents.core.evidence import replace_markers
 from ray_agents.core.messages import ToolCall
@@ -92,9 +92,14 @@ def _bars(progress: Progress) -> Table:
     bars.append((f"{seconds:.0f} s", seconds, limits.timeout, f"{limits.timeout or 0:g} s"))
     if lead := next((a for a in progress.agents.values() if a.spec.answers and a.spec.tools), None):
         own, used = lead.spec.limits, lead.usage
-        bars.append((f"{used.steps} steps", used.steps, own.max_steps, str(own.max_steps)))
+        bars.append((counted(used.steps, "step"), used.steps, own.max_steps, str(own.max_steps)))
         bars.append(
-            (f"{used.tool_calls} tool calls", used.tool_calls, own.max_tool_calls, str(own.max_tool_calls))
+            (
+                counted(used.tool_calls, "tool call"),
+                used.tool_calls,
+                own.max_tool_calls,
+                str(own.max_tool_calls),
+            )
         )
     table = Table.grid(padding=(0, 1))
     for label, amount, limit, limit_label in bars:

@@ -47,6 +47,10 @@ def dollars(amount: float | None) -> str:
     return "-" if amount is None else f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     """Ctrl-C and SIGTERM cancel `work` once, and let it clean up however often they are sent."""
     received: list[int] = []
