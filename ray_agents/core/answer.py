@@ -40,13 +40,15 @@ def report_answer(agent: Agent, reason: StopReason) -> Report:
     assert state.last_reply
     text, matched = state.last_reply.message.text.strip(), False
     prose: list[str] = []
+    # A report's numbers are its agent's own. The answer may have a sound citation of the same number.
+    where = "" if agent.spec.answers else " (in an agent's report)"
 
     def check(words: str) -> str:
         words, links = remove_links(words, lambda url: _has_seen(agent, url))
         if links:
-            agent.warn(f"Removed links that this run never retrieved: {', '.join(links[:5])}")
+            agent.warn(f"Removed links that this run never retrieved{where}: {', '.join(links[:5])}")
         if numbers := dangling(words, state.evidence):
-            agent.warn(f"Removed citations that point at nothing retrieved: {numbers[:10]}")
+            agent.warn(f"Removed citations that point at nothing retrieved{where}: {numbers[:10]}")
         prose.append(cited.adopt(words, state.evidence.get))
         return prose[-1]
 

@@ -24,6 +24,15 @@ async def test_agreements_are_counted_and_conflicts_shown(docs):
     assert result.answer == "It opened in 1932 [1]." and "1932" in result.citations[0].quote
 
 
+async def test_a_warning_about_a_report_is_told_from_one_about_the_answer(docs):
+    script = by_agent(researcher=[BRIDGE, "It opened in 1932 [1] [77]."], merger=["In 1932 [1] [88]."])
+    result = await research(script, docs=docs, effort="ultra")
+    assert result.warnings == [
+        "Removed citations that point at nothing retrieved (in an agent's report): [77]",
+        "Removed citations that point at nothing retrieved: [88]",
+    ]
+
+
 async def test_a_failure_and_a_straggler_do_not_sink_the_run(docs, monkeypatch):
     async def slow(request):
         return await anyio.sleep_forever() if request.use_tools else "Out of time."
