@@ -56,7 +56,9 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
     if _DEEP_KEY.search(text):
         raise broken(path, None, TOO_DEEP)
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
+        repr(table)  # messages quote values, and a huge hexadecimal number parses but cannot be printed
+        return table
     except RecursionError:
         raise broken(path, None, TOO_DEEP) from None
     except ValueError as error:

@@ -124,6 +124,7 @@ def test_versions_are_ordered_by_number(write):
         ('extends = "bad.toml"', "circle"),
         pytest.param("a = " + "[" * 50_000, "nest too deeply", id="deep list"),
         pytest.param("a." * 50_000 + "a = 1", "nest too deeply", id="deep key"),
+        pytest.param("extends = 0x" + "F" * 5000, "not TOML", id="huge number"),
         pytest.param("#" * 300_000, "over the limit of 256 KiB", id="large"),
     ],
 )

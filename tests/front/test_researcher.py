@@ -142,6 +142,7 @@ async def test_arguments_win_over_variables_and_those_over_the_file(monkeypatch)
         ("effort = low", "not TOML"),
         ("effort = “low”", "curly quotes"),
         pytest.param("a" + ".a" * 100_000 + " = 1", "nest too deeply", id="deep key"),
+        pytest.param("max_cost = 0x" + "F" * 5000, "not TOML", id="huge number"),
         ("max_cost = 0", "greater"),
     ],
 )
