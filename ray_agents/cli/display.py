@@ -92,15 +92,8 @@ def _bars(progress: Progress) -> Table:
     bars.append((f"{seconds:.0f} s", seconds, limits.timeout, f"{limits.timeout or 0:g} s"))
     if lead := next((a for a in progress.agents.values() if a.spec.answers and a.spec.tools), None):
         own, used = lead.spec.limits, lead.usage
-        bars.append((counted(used.steps, "step"), used.steps, own.max_steps, str(own.max_steps)))
-        bars.append(
-            (
-                counted(used.tool_calls, "tool call"),
-                used.tool_calls,
-                own.max_tool_calls,
-                str(own.max_tool_calls),
-            )
-        )
+        counts = ("step", used.steps, own.max_steps), ("tool call", used.tool_calls, own.max_tool_calls)
+        bars += [(counted(n, noun), n, most, str(most)) for noun, n, most in counts]
     table = Table.grid(padding=(0, 1))
     for label, amount, limit, limit_label in bars:
         table.add_row(

@@ -13,7 +13,7 @@ import typer
 
 from ray_agents.cli.flags import Json, RunId
 from ray_agents.cli.results import print_result
-from ray_agents.cli.terminal import dollars, one_line, out, out_json, out_table, run_async, say
+from ray_agents.cli.terminal import counted, dollars, one_line, out, out_json, out_table, run_async, say
 from ray_agents.core.errors import RayAgentsError, UsageError
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def delete(
         ids |= {run.run_id for run in journal.runs() if run.started < before and run.status != "running"}
     for id in ids:
         journal.delete(id)
-    out(f"Deleted {len(ids):,} run{'s' * (len(ids) != 1)}.")
+    out(f"Deleted {counted(len(ids), 'run')}.")
 
 
 def _journal() -> Journal:
