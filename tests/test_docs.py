@@ -1,32 +1,24 @@
 """The docs' code runs, the examples run, and links lead somewhere."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests.support.programs import code_in, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def code_in(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
-
-
-def run(script):
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(code_in, PAGES)], ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path):
     (script := tmp_path / "page_code.py").write_text(code_in(page))
     run(script)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example):
     assert run(example).strip()

@@ -1,4 +1,4 @@
-"""What each release stored must open, whole, in this one. A folder here is a RAY_AGENTS_HOME, gzipped."""
+"""What each release stored must open, whole, in this one. Its `home` is a gzipped RAY_AGENTS_HOME."""
 
 import gzip
 import json
@@ -14,13 +14,13 @@ from ray_agents.catalog.levels import load_level
 from ray_agents.evals.watching import Seen
 from ray_agents.journal.codec import decode, encode
 from ray_agents.sources.index import Index
-from tests.releases.scene import ANSWER, options
+from tests.releases.stored_runs import ANSWER, options
 from tests.support.cli import cli
 
 
 @pytest.fixture(autouse=True, params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda p: p.name)
 def stored(request, home):
-    shutil.copytree(request.param, home)
+    shutil.copytree(request.param / "home", home)
     for packed in home.rglob("*.gz"):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
 
