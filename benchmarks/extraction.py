@@ -25,8 +25,8 @@ from benchmarks.retrieval import load, plain_bm25, titled
 from ray_agents import Researcher
 from ray_agents.core.evidence import Passage, render
 from ray_agents.core.text import estimate_tokens, words
-from ray_agents.sources.ranking import rank
-from ray_agents.sources.readers import read_html
+from ray_agents.documents.ranking import rank
+from ray_agents.documents.readers import read_html
 from ray_agents.testing import ScriptedModel, call
 from tests.support.model_server import Call, ModelServer
 from tests.support.site import Site

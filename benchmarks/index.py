@@ -17,7 +17,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
 
-from ray_agents.sources.documents import Documents
+from ray_agents.documents.collection import Documents
 
 
 def load(data, name):

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from ray_agents.core.evidence import Finding, Passage
-from ray_agents.team.merge import merge
+from ray_agents.findings.merge import merge
 
 DATA = Path(__file__).parent / "data"
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import harmonic_mean, mean
 
 from ray_agents.core.errors import UsageError
-from ray_agents.sources.readers import read_html
+from ray_agents.documents.readers import read_html
 
 
 def shingles(text):

@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import mean
 
 from ray_agents.core.evidence import Passage
-from ray_agents.sources.documents import Documents
-from ray_agents.sources.ranking import rank
+from ray_agents.documents.collection import Documents
+from ray_agents.documents.ranking import rank
 
 PAGE, KEPT = 40, 4
 

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from ray_agents.core.result import Result
     from ray_agents.core.specs import Role, Skill
     from ray_agents.core.tool import ToolContext, ToolOutput, tool
-    from ray_agents.front.run import Run, Team
+    from ray_agents.driver.run import Run, Team
     from ray_agents.researcher import Researcher, ask
-    from ray_agents.sources.web.backends import Hit, Query, SearchError
+    from ray_agents.web.backends import Hit, Query, SearchError
 
 __all__ = [
     "Agent", "Hit", "Message", "Middleware", "ModelError", "OverBudget", "Passage", "Price", "Query",
@@ -35,9 +35,9 @@ _HOMES = {
     "core.result": ["Result"],
     "core.specs": ["Role", "Skill"],
     "core.tool": ["ToolContext", "ToolOutput", "tool"],
-    "front.run": ["Run", "Team"],
+    "driver.run": ["Run", "Team"],
     "researcher": ["Researcher", "ask"],
-    "sources.web.backends": ["Hit", "Query", "SearchError"],
+    "web.backends": ["Hit", "Query", "SearchError"],
 }
 
 

@@ -1,4 +1,4 @@
-"""The front door. `front/desk.py` has its workings."""
+"""The front door. `driver/session.py` has its workings."""
 
 import asyncio
 import secrets
@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from typing import Any, Self, Unpack
 
+from ray_agents.config.options import Options, check
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.result import Result
-from ray_agents.front.batch import Batch
-from ray_agents.front.desk import Desk
-from ray_agents.front.follow_up import background
-from ray_agents.front.options import Options, check
-from ray_agents.front.run import Run, Team, checked_text
+from ray_agents.driver.batch import Batch
+from ray_agents.driver.follow_up import background
+from ray_agents.driver.run import Run, Team, checked_text
+from ray_agents.driver.session import Desk
 from ray_agents.journal import RunRecord
 
 

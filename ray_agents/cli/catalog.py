@@ -60,10 +60,10 @@ def roles(options: dict[str, Any], as_json: Json = False) -> None:
     """List the roles, and check them."""
     from ray_agents.catalog.roles import load_roles
     from ray_agents.catalog.skills import load_skills
-    from ray_agents.core.kit import Kit
-    from ray_agents.front.options import ambient, check
-    from ray_agents.front.parts import own_tools
-    from ray_agents.front.staffing import faults_of
+    from ray_agents.config.extensions import own_tools
+    from ray_agents.config.options import ambient, check
+    from ray_agents.config.roles import faults_of
+    from ray_agents.core.caller_objects import Kit
 
     settings = check(ambient() | options)
     found, problems = load_roles(settings.roles)
@@ -90,8 +90,8 @@ def roles(options: dict[str, Any], as_json: Json = False) -> None:
 def skills(options: dict[str, Any], as_json: Json = False) -> None:
     """Print the tree of skills, with the tokens that each costs when listed and when loaded."""
     from ray_agents.catalog.skills import load_skills
+    from ray_agents.config.options import ambient, check
     from ray_agents.core.text import estimate_tokens
-    from ray_agents.front.options import ambient, check
     from ray_agents.tools.skills import skill_text
 
     found, problems = load_skills(check(ambient() | options).skills)

@@ -16,7 +16,7 @@ from ray_agents.core.evidence import replace_markers
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.progress import AgentProgress, Progress
 from ray_agents.core.specs import USER
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 
 REDRAW = 0.125  # seconds
 SUMMARY_EVERY = 5.0  # seconds between plain lines, once a team is too large to report each call

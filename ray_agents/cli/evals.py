@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ray_agents.cli.eval_output import account_for, announce, check_writable, measuring, show
 from ray_agents.cli.flags import MEASURING, Json, with_options
-from ray_agents.cli.measuring import account_for, announce, check_writable, measuring, show
 from ray_agents.cli.terminal import run_async, say
 from ray_agents.core.errors import UsageError
 

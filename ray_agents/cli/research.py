@@ -17,7 +17,7 @@ from ray_agents.core.errors import UsageError
 
 if TYPE_CHECKING:
     from ray_agents.core.result import Result
-    from ray_agents.front.run import Run
+    from ray_agents.driver.run import Run
 
 commands = typer.Typer()
 
@@ -49,7 +49,7 @@ def ask(
 @with_options("address", "max_actors", "inline", "mcp")
 def resume(run_id: RunId, options: dict[str, Any], as_json: Json = False) -> None:
     """Carry on an interrupted or failed run. Paid work is not repeated."""
-    from ray_agents.front.run import Team
+    from ray_agents.driver.run import Team
     from ray_agents.researcher import Researcher
 
     async def research() -> Result:
@@ -78,7 +78,7 @@ def batch(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from ray_agents.front.questions import batch_name, read_questions
+    from ray_agents.driver.questions import batch_name, read_questions
     from ray_agents.researcher import Researcher
 
     ids = [item.get("id") for item in read_questions(file)]  # a bad row is found before any spending

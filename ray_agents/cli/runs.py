@@ -17,7 +17,7 @@ from ray_agents.cli.terminal import counted, dollars, one_line, out, out_json, o
 from ray_agents.core.errors import RayAgentsError, UsageError
 
 if TYPE_CHECKING:
-    from ray_agents.front.run import Run
+    from ray_agents.driver.run import Run
     from ray_agents.journal import Journal
 
 commands = typer.Typer()
@@ -137,7 +137,7 @@ def _journal() -> Journal:
 
 
 def _handle(run_id: str) -> Run:
-    from ray_agents.front.run import Run
+    from ray_agents.driver.run import Run
 
     journal = _journal()
     return Run(journal.spec(journal.find(run_id).run_id), journal)

@@ -13,7 +13,7 @@ from ray_agents.core.errors import RayAgentsError, ToolError, UsageError
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ray_agents.sources.readers import Page
+    from ray_agents.documents.readers import Page
 
 commands = typer.Typer()
 
@@ -27,7 +27,7 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Search your documents or the web."""
-    from ray_agents.front.lookup import look_up
+    from ray_agents.driver.search import look_up
 
     async def show() -> None:
         async for query, hits in look_up(queries, limit, options, warn=lambda text: say(f"Warning: {text}")):
@@ -49,7 +49,7 @@ def read(
     as_json: Json = False,
 ) -> None:
     """Print the text of files or web pages."""
-    from ray_agents.front.options import ambient, check
+    from ray_agents.config.options import ambient, check
 
     allowed = check(ambient() | options).allow_hosts
     failures: list[RayAgentsError] = []
@@ -71,10 +71,10 @@ def _pages(place: str, allow_hosts: tuple[str, ...]) -> Iterable[Page]:
     from urllib.parse import unquote, urlsplit
 
     if place.lower().startswith(("http://", "https://")):
-        from ray_agents.sources.web.fetcher import read_url
+        from ray_agents.web.fetcher import read_url
 
         return [run_async(read_url(place, allow_hosts))]
-    from ray_agents.sources.readers import read_file
+    from ray_agents.documents.readers import read_file
 
     if not place.startswith("file:"):
         return read_file(place)

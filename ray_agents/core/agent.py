@@ -12,9 +12,9 @@ import anyio
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core import events as ev
+from ray_agents.core.caller_objects import Kit, Resources
 from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, render, unlisted
 from ray_agents.core.host import Claim, Host
-from ray_agents.core.kit import Kit, Resources
 from ray_agents.core.messages import JsonSchema, Message, Request
 from ray_agents.core.meter import Meter, Terms, message_bytes, request_bytes
 from ray_agents.core.middleware import Middleware

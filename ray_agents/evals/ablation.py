@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from ray_agents.config.extensions import own_middleware
+from ray_agents.config.options import check
 from ray_agents.core import events as ev
-from ray_agents.core.kit import Kit
+from ray_agents.core.caller_objects import Kit
 from ray_agents.core.specs import Skill
-from ray_agents.evals.bench import Bench, BenchOptions, Setup
 from ray_agents.evals.configuration import Configuration
+from ray_agents.evals.harness import Bench, BenchOptions, Setup
 from ray_agents.evals.outcomes import Comparison, Measurement
 from ray_agents.evals.suite import Task, load_suite
 from ray_agents.evals.variants import Sweep, distinct, neighbours, one_at_a_time
-from ray_agents.front.options import check
-from ray_agents.front.parts import own_middleware
 
 SWEPT = ("max_steps", "search_tokens")
 

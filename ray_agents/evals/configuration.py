@@ -16,10 +16,10 @@ from pydantic_core import to_jsonable_python
 from ray_agents.catalog.level_file import changed
 from ray_agents.catalog.levels import load_level
 from ray_agents.catalog.paths import home
+from ray_agents.config.options import check
+from ray_agents.config.resolve import assemble
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, RunSpec
-from ray_agents.front.assembly import assemble
-from ray_agents.front.options import check
 from ray_agents.models.providers import PROVIDERS, lookup_price
 
 Options = dict[str, Any]

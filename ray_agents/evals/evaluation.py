@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ray_agents.catalog.files import broken, parse_toml, read_text
+from ray_agents.config.options import MAX_FILE_BYTES, WHOLE, as_options, check
 from ray_agents.core.errors import UsageError
-from ray_agents.evals.bench import BenchOptions, Setup
 from ray_agents.evals.configuration import Configuration
+from ray_agents.evals.harness import BenchOptions, Setup
 from ray_agents.evals.outcomes import Measurement
 from ray_agents.evals.suite import load_suite
-from ray_agents.front.options import MAX_FILE_BYTES, WHOLE, as_options, check
 
 Configurations = Sequence[str] | Mapping[str, Mapping[str, Any]]
 

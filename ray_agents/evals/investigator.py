@@ -17,8 +17,8 @@ from ray_agents.evals.outcomes import Outcome
 from ray_agents.evals.runner import Job, Runner
 from ray_agents.evals.selection import Proposal
 from ray_agents.evals.sweep import Entry
+from ray_agents.evals.templates import FOLDER, prompt
 from ray_agents.evals.variants import REASONING
-from ray_agents.evals.wording import FOLDER, prompt
 
 TRACES = 8
 TRACE_SIZE, PREVIEW_SIZE, EVENT_SIZE = 16_000, 2000, 600  # characters

@@ -12,7 +12,7 @@ from ray_agents.core.text import clip
 from ray_agents.evals.configuration import Configuration, Options
 from ray_agents.evals.grading import Grade, overlap
 from ray_agents.evals.suite import Task
-from ray_agents.evals.wording import prompt
+from ray_agents.evals.templates import prompt
 
 LONGEST_REPLY = 12_000  # characters that the judge reads
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ray_agents.catalog.levels import list_levels, save_level
+from ray_agents.config.options import check
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, ModelChoice, ModelSpec
 from ray_agents.evals.configuration import Configuration, digest
 from ray_agents.evals.selection import Decision
 from ray_agents.evals.suite import Suite
-from ray_agents.front.options import check
 
 
 def check_promotable(incumbent: Configuration, candidates: Sequence[Configuration]) -> None:

@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ray_agents.config.options import Settings, check
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
+from ray_agents.driver.session import Desk
 from ray_agents.evals.configuration import Configuration, digest
-from ray_agents.front.desk import Desk
-from ray_agents.front.options import Settings, check
 from ray_agents.journal import RunRecord
 from ray_agents.researcher import Researcher
 

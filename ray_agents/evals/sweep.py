@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ray_agents.evals.bench import Plan
 from ray_agents.evals.configuration import Configuration
+from ray_agents.evals.harness import Plan
 from ray_agents.evals.outcomes import Comparison, Measurement
 from ray_agents.evals.stats import surely_positive
 from ray_agents.evals.suite import Task

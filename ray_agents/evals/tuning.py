@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from ray_agents.core.errors import OverBudget, UsageError
-from ray_agents.evals.bench import BenchOptions, Plan, Setup
 from ray_agents.evals.configuration import Configuration
 from ray_agents.evals.gate import COST_TOLERANCE, Split
+from ray_agents.evals.harness import BenchOptions, Plan, Setup
 from ray_agents.evals.investigator import Investigator, investigator_for
 from ray_agents.evals.outcomes import Measurement
 from ray_agents.evals.promotion import check_promotable, promote

@@ -55,7 +55,7 @@ class Extraction(Middleware):
         page = output.page
         if len(page) < 2 or sum(map(_tokens, page)) <= SHORT_PAGE:
             return output
-        from ray_agents.sources.ranking import rank
+        from ray_agents.documents.ranking import rank
 
         asked = str(call.arguments.get("focus") or "").strip()
         focus = asked or _last_query(agent)

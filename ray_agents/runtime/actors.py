@@ -13,9 +13,9 @@ from typing import Any
 
 import ray
 
+from ray_agents import protocol
 from ray_agents.core.errors import RayAgentsError, describe
 from ray_agents.core.log import log_to_stderr
-from ray_agents.team import wire
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Setup:
 
 @dataclass
 class Call:
-    """One of `Hub`'s methods. Its `wire.Answer` comes back among the news."""
+    """One of `Hub`'s methods. Its `protocol.Answer` comes back among the news."""
 
     ticket: int
     method: str
@@ -46,11 +46,11 @@ class Call:
 
 class OrchestratorActor:
     def __init__(self) -> None:
-        self._mail: wire.Outbox[wire.News | wire.Answer] = wire.Outbox()
+        self._mail: protocol.Outbox[protocol.News | protocol.Answer] = protocol.Outbox()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self, setup: Setup, max_actors: int) -> None:
-        from ray_agents.team.orchestrator import Orchestrator
+        from ray_agents.orchestrator.orchestrator import Orchestrator
 
         self._orchestrator = Orchestrator(setup.home, max_actors, setup.node)
         self._tasks.add(asyncio.create_task(self._forward_news()))
@@ -66,7 +66,7 @@ class OrchestratorActor:
             try:
                 await self._orchestrator.resume(spec, kit, recovered=True, cancel=cancelled)
             except RayAgentsError as error:
-                self._mail.put(wire.Ended(spec.id, error))
+                self._mail.put(protocol.Ended(spec.id, error))
 
     async def news(self) -> bytes:
         return pickle.dumps(await self._mail.take())
@@ -78,7 +78,7 @@ class OrchestratorActor:
         await self._orchestrator.push(pickle.loads(batch))
 
     async def _perform(self, call: Call) -> None:
-        answer = wire.Answer(call.ticket)
+        answer = protocol.Answer(call.ticket)
         try:
             answer.value = await getattr(self._orchestrator, call.method)(*call.args)
         except Exception as error:
@@ -93,7 +93,7 @@ class OrchestratorActor:
 
 class AgentActor:
     async def open(self, setup: Setup, orchestrator: Any, seat: int) -> None:
-        from ray_agents.team.worker import Worker
+        from ray_agents.worker.worker import Worker
 
         node = ray.get_runtime_context().get_node_id()
         self._worker = Worker(_Remote(orchestrator), seat, node, setup.node)
@@ -107,9 +107,9 @@ class AgentActor:
 class _Remote:
     orchestrator: Any
 
-    async def pull(self, seat: int) -> list[wire.Down]:
-        batch: list[wire.Down] = pickle.loads(await self.orchestrator.pull.remote(seat))
+    async def pull(self, seat: int) -> list[protocol.Down]:
+        batch: list[protocol.Down] = pickle.loads(await self.orchestrator.pull.remote(seat))
         return batch
 
-    async def push(self, batch: list[wire.Up]) -> None:
+    async def push(self, batch: list[protocol.Up]) -> None:
         await self.orchestrator.push.remote(pickle.dumps(batch))

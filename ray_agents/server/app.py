@@ -7,9 +7,9 @@ from typing import Any, Unpack
 
 from fastapi import APIRouter, FastAPI
 
+from ray_agents.config.models import cast_models
+from ray_agents.config.options import Options, ambient, check
 from ray_agents.core.errors import UsageError
-from ray_agents.front.casting import cast_models
-from ray_agents.front.options import Options, ambient, check
 from ray_agents.server import responses
 from ray_agents.server.callers import Calling
 from ray_agents.server.errors import handle_errors

@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import Level
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.journal import RunRecord
 from ray_agents.researcher import Researcher
 from ray_agents.server.errors import Refusal

@@ -15,8 +15,8 @@ from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.specs import Level
 from ray_agents.core.state import AgentState
 from ray_agents.core.text import clip
-from ray_agents.front.follow_up import background
-from ray_agents.front.run import Run, checked_text
+from ray_agents.driver.follow_up import background
+from ray_agents.driver.run import Run, checked_text
 from ray_agents.server.callers import Caller
 from ray_agents.server.errors import Refusal
 from ray_agents.server.output import call_id

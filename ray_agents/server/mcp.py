@@ -17,12 +17,12 @@ from pydantic import Field
 
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels
+from ray_agents.config.options import Options, ambient
 from ray_agents.core import events as ev
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.progress import Progress
 from ray_agents.core.result import Result
-from ray_agents.front.options import Options, ambient
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.researcher import Researcher
 
 HEARTBEAT = 5.0  # seconds; hosts restart their timeout on each notification

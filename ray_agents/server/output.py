@@ -15,7 +15,7 @@ from ray_agents.core.evidence import Passage
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.server.usage import Bill
 
 Json = dict[str, Any]

@@ -8,11 +8,11 @@ from typing import Any
 
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels, load_level
+from ray_agents.config.models import cast_models
+from ray_agents.config.options import Settings, check
 from ray_agents.core.specs import Filters, Level
-from ray_agents.front.casting import cast_models
-from ray_agents.front.options import Settings, check
 from ray_agents.server.errors import Refusal
-from ray_agents.sources.web.filters import narrow
+from ray_agents.web.filters import narrow
 
 ANY_MODEL = ("auto", "default", "ray-agents")  # for clients that insist on naming one
 OLD_NAMES = {

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from ray_agents.front.options import Recency
+from ray_agents.config.options import Recency
 
 MAX_DEPTH = 64
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import JSONResponse, Response
 
 from ray_agents.core.errors import RayAgentsError, UsageError
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.server.callers import Calling, missing
 from ray_agents.server.connection import EventStream, while_connected
 from ray_agents.server.errors import Refusal

@@ -9,7 +9,7 @@ from ray_agents.catalog.paths import home
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.log import log
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.journal import Journal, RunRecord
 from ray_agents.researcher import Researcher
 from ray_agents.server.errors import Refusal

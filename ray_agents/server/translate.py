@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ray_agents.config.extensions import own_tools, schema_of
+from ray_agents.config.models import cast_models
 from ray_agents.core.messages import ToolSchema
 from ray_agents.core.specs import Level, Skill
-from ray_agents.front.casting import cast_models
-from ray_agents.front.parts import own_tools, schema_of
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.server import functions
 from ray_agents.server.callers import Caller
 from ray_agents.server.conversation import Conversation, instructions_in, read_conversation

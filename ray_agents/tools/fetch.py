@@ -9,7 +9,7 @@ from ray_agents.core.evidence import Passage, render
 from ray_agents.core.host import Pace, ReadDoc
 from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import ToolContext, ToolOutput, tool
-from ray_agents.sources.readers import Page
+from ray_agents.documents.readers import Page
 
 PART_TOKENS = 6000
 PARTS_PER_WINDOW = 6  # on a small window, a part is at most this share of it
@@ -46,9 +46,9 @@ async def fetch(agent: Agent, url: str) -> Page:
 
 
 async def _fetch_from_web(agent: Agent, typed: str) -> Page:
-    from ray_agents.sources.web.download import open_downloader
-    from ray_agents.sources.web.fetcher import Fetcher, parse_url
-    from ray_agents.sources.web.guard import Guard
+    from ray_agents.web.download import open_downloader
+    from ray_agents.web.fetcher import Fetcher, parse_url
+    from ray_agents.web.guard import Guard
 
     sources, url = agent.run.sources, parse_url(typed)
 

@@ -23,7 +23,7 @@ from ray_agents.core.evidence import Passage
 from ray_agents.core.messages import ToolSchema
 from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import Tool, ToolContext, ToolOutput
-from ray_agents.sources.passages import split
+from ray_agents.documents.passages import split
 
 if TYPE_CHECKING:
     from mcp import Client, types

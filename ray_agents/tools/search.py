@@ -11,10 +11,10 @@ from ray_agents.core.host import SearchDocs
 from ray_agents.core.specs import Filters
 from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import ToolContext, ToolOutput, tool
-from ray_agents.sources.ranking import snippet
-from ray_agents.sources.web.backends import Hit, Query
-from ray_agents.sources.web.filters import Recency, narrow
-from ray_agents.sources.web.searcher import search_web
+from ray_agents.documents.ranking import snippet
+from ray_agents.web.backends import Hit, Query
+from ray_agents.web.filters import Recency, narrow
+from ray_agents.web.searcher import search_web
 
 DOCUMENT_HITS = 20
 WEB_HITS = 10  # never fewer, so that searches which differ only in their limit are paid for once

@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from tests.support.cli import alive, cli, cli_json, launch, model_flags, wait_for
-from tests.support.expedition import Expedition
 from tests.support.model_server import Call, ModelServer
+from tests.support.team_script import Expedition
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])

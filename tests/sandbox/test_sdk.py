@@ -7,7 +7,7 @@ import pytest
 from ray_agents.core.budget import Price
 from ray_agents.core.events import Found
 from ray_agents.core.text import estimate_tokens
-from ray_agents.sources.web.backends import Hit
+from ray_agents.web.backends import Hit
 from tests.sandbox.scripts import documents, reader, run_scripts
 from tests.support.site import Site, article, as_json
 

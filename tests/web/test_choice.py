@@ -4,8 +4,8 @@ import pytest
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Filters
-from ray_agents.sources.web.backends import choose_backends
-from ray_agents.sources.web.filters import narrow
+from ray_agents.web.backends import choose_backends
+from ray_agents.web.filters import narrow
 
 TODAY = date(2026, 3, 10)
 

@@ -3,8 +3,8 @@
 import pytest
 
 from ray_agents.core.errors import ToolError, UsageError
-from ray_agents.sources.web.fetcher import read_url
-from ray_agents.sources.web.guard import Guard
+from ray_agents.web.fetcher import read_url
+from ray_agents.web.guard import Guard
 from tests.support.site import Site, article, redirect
 
 PAGE = article("Payroll", "The payroll is run on the last Friday of each month.")
@@ -82,7 +82,7 @@ async def test_every_redirect_is_checked(site, host, path):
 async def test_the_address_is_checked_on_every_connection(site, monkeypatch):
     """As when a name is public for robots.txt, and private by the time the page is asked for."""
     verdicts = iter([True, False])
-    monkeypatch.setattr("ray_agents.sources.web.guard.is_public", lambda _: next(verdicts))
+    monkeypatch.setattr("ray_agents.web.guard.is_public", lambda _: next(verdicts))
     with pytest.raises(ToolError, match="private or local"):
         await read_url(site.url("/page", "site.test"))
     assert [request.path for request in site.requests] == ["/robots.txt"]

@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from ray_agents.core.errors import ToolError
-from ray_agents.sources.web import fetcher
+from ray_agents.web import fetcher
 from tests.support.site import Reply, Site, article, as_json, redirect
 
 FACT = "The lighthouse at Port Ness was first lit in 1862."

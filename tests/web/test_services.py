@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from ray_agents.core.specs import Filters
-from ray_agents.sources.web.backends import KEY_NAMES, Hit, Query, SearchError
-from ray_agents.sources.web.keyfree import Ddgs
-from ray_agents.sources.web.services import SERVICES, open_client
+from ray_agents.web.backends import KEY_NAMES, Hit, Query, SearchError
+from ray_agents.web.keyfree import Ddgs
+from ray_agents.web.services import SERVICES, open_client
 from tests.support.site import Reply, Site, as_json
 
 KEY = "key-0123456789"

@@ -10,8 +10,8 @@ from ray_agents.catalog.paths import home
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.result import Citation
 from ray_agents.core.specs import RunSpec
+from ray_agents.documents.collection import Documents
 from ray_agents.journal import Journal
-from ray_agents.sources.documents import Documents
 
 REACH = 600  # characters on each side
 MOST = 1000  # quotes that get them

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body
 from fastapi.responses import HTMLResponse, Response
 
 from ray_agents.core.errors import RayAgentsError
-from ray_agents.front.run import Run
+from ray_agents.driver.run import Run
 from ray_agents.journal import Journal
 from ray_agents.server.callers import Calling
 from ray_agents.server.connection import EventStream

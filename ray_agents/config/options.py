@@ -1,0 +1,214 @@
+"""Options. An argument or flag wins over a RAY_AGENTS_* variable, and that over ray-agents.toml."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from types import EllipsisType
+from typing import Annotated, Any, Literal, TypedDict
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from ray_agents.catalog.files import (
+    Amount,
+    Count,
+    Positive,
+    broken,
+    first_fault,
+    parse_toml,
+    read_text,
+    unknown,
+)
+from ray_agents.core.budget import Limits, Price, RateLimit
+from ray_agents.core.errors import UsageError
+from ray_agents.core.messages import JsonSchema, Model
+from ray_agents.core.middleware import Middleware
+from ray_agents.core.specs import Level, ModelSpec, Role, Skill
+from ray_agents.core.tool import Tool
+from ray_agents.web.backends import SearchBackend
+
+FILE = Path("ray-agents.toml")
+MAX_FILE_BYTES = 256 * 1024
+MAX_FANOUT = 100_000
+
+Recency = Literal["hour", "day", "week", "month", "year"]
+
+
+class Options(TypedDict, total=False):
+    """What a `Researcher`, or one of its calls, can be given. docs/settings.md describes each."""
+
+    effort: str | Level
+    max_steps: int | None
+    max_tool_calls: int | None
+    max_cost: float | None
+    timeout: float | None
+
+    model: str | ModelSpec | Model
+    small_model: str | ModelSpec | Model
+    fallback_model: str | ModelSpec | Model
+    base_url: str
+    price: str | tuple[float, ...] | Price
+    small_price: str | tuple[float, ...] | Price
+    context_window: int
+    stream: bool
+    echo_reasoning: bool
+    requests_per_minute: float
+    tokens_per_minute: float
+    max_concurrency: int
+
+    docs: str | Path | Sequence[str | Path]
+    search: str | Sequence[str | SearchBackend]
+    search_urls: Mapping[str, str]
+    domains: Sequence[str]
+    recency: Recency
+    after: date | str
+    before: date | str
+    allow_hosts: Sequence[str]
+
+    instructions: str
+    output: type[BaseModel] | JsonSchema
+    tools: Sequence[Tool | Callable[..., Any] | str]
+    mcp: Mapping[str, str | Mapping[str, Any]] | str | Path | Sequence[str | Path | Mapping[str, Any]]
+    middleware: Sequence[Middleware | str | EllipsisType]
+    middleware_options: Mapping[str, Mapping[str, Any]]
+    skills: str | Path | Sequence[str | Path | Skill]
+    roles: str | Path | Sequence[str | Path | Role]
+    role: str | Role
+    fanout: int
+    researchers: Sequence[str]
+    labels: Mapping[str, str]
+
+    # For the Researcher as a whole
+    address: str
+    inline: bool
+    max_actors: int
+    placement_timeout: float
+
+
+WHOLE = ("address", "inline", "max_actors", "placement_timeout")
+_LISTS = (
+    *("docs", "search", "domains", "allow_hosts", "tools"),
+    *("middleware", "skills", "roles", "researchers"),
+)
+
+
+def _price(value: object) -> object:
+    if value is None or isinstance(value, Price):
+        return value
+    parts = re.split(r"[\s,;/]+", value.replace("$", "").strip()) if isinstance(value, str) else value
+    try:
+        numbers = [float(part) for part in parts]  # type: ignore[attr-defined]
+    except (TypeError, ValueError):
+        numbers = []
+    if not 2 <= len(numbers) <= 3 or not all(0 <= number < float("inf") for number in numbers):
+        raise ValueError("It should be IN,OUT or IN,OUT,CACHED in dollars per million tokens, such as 0.5,2")
+    return Price(numbers[0], numbers[1], numbers[2] if numbers[2:] else None)
+
+
+class Settings(BaseModel):
+    """`Options` once they are checked. Objects are checked where they are put to use."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    effort: Any = "medium"
+    max_steps: Positive | None = None
+    max_tool_calls: Count | None = None
+    max_cost: Amount | None = None
+    timeout: Amount | None = None
+
+    model: Any = None
+    small_model: Any = None
+    fallback_model: Any = None
+    base_url: str | None = None
+    price: Annotated[Any, BeforeValidator(_price)] = None
+    small_price: Annotated[Any, BeforeValidator(_price)] = None
+    context_window: Annotated[Positive, Field(ge=512)] | None = None
+    stream: bool = True
+    echo_reasoning: bool = True
+    requests_per_minute: Amount | None = None
+    tokens_per_minute: Amount | None = None
+    max_concurrency: Positive | None = None
+
+    docs: tuple[Path, ...] = ()
+    search: tuple[Any, ...] | None = None
+    search_urls: dict[str, str] = {}
+    domains: tuple[str, ...] = ()
+    recency: Recency | None = None
+    after: date | None = None
+    before: date | None = None
+    allow_hosts: tuple[str, ...] = ()
+
+    instructions: str = ""
+    output: Any = None
+    tools: tuple[Any, ...] = ()
+    mcp: Any = Field(None, repr=False)  # may hold secrets
+    middleware: tuple[Any, ...] | None = None
+    middleware_options: dict[str, dict[str, Any]] = {}
+    skills: tuple[Any, ...] = ()
+    roles: tuple[Any, ...] = ()
+    role: Any = None
+    fanout: Annotated[Positive, Field(le=MAX_FANOUT)] | None = None
+    researchers: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+
+    address: str | None = None
+    inline: bool = False
+    max_actors: Positive | None = None
+    placement_timeout: Amount = 60.0
+
+    @field_validator(*_LISTS, mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return value if isinstance(value, list | tuple) else (value,)
+
+    @field_validator("recency", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_steps, self.max_tool_calls, self.max_cost, self.timeout)
+
+    @property
+    def rate_limit(self) -> RateLimit | None:
+        limit = RateLimit(self.requests_per_minute, self.tokens_per_minute, self.max_concurrency)
+        return None if limit == RateLimit() else limit
+
+
+def check(options: Mapping[str, Any]) -> Settings:
+    """None counts as not given."""
+    if strange := [name for name in options if name not in Settings.model_fields]:
+        raise UsageError(unknown("option", strange[0], Settings.model_fields))
+    try:
+        return Settings.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        raise UsageError(first_fault(error)[1]) from None
+
+
+def ambient() -> dict[str, Any]:
+    """The options that ray-agents.toml and the environment set."""
+    options = _from_file() if FILE.exists() else {}
+    for name in Settings.model_fields:
+        if text := os.environ.get(variable := f"RAY_AGENTS_{name.upper()}", "").strip():
+            options[name] = [part.strip() for part in text.split(",")] if name in _LISTS else text
+            try:
+                check({name: options[name]})
+            except UsageError as error:
+                raise UsageError(f"{variable}: {error}") from None
+    return options
+
+
+def as_options(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's `Max-Cost` is the option `max_cost`."""
+    return {re.sub(r"[- ]", "_", key.lower()): value for key, value in table.items()}
+
+
+def _from_file() -> dict[str, Any]:
+    options = as_options(parse_toml(FILE, read_text(FILE, MAX_FILE_BYTES)))
+    try:
+        check(options)
+    except UsageError as error:
+        raise broken(FILE, None, str(error)) from None
+    return options

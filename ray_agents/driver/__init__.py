@@ -1,0 +1,1 @@
+"""What runs in the caller's process: preparing a run, its handle, batches and traces."""

@@ -1,0 +1,179 @@
+"""Many questions under one cap.
+
+Each run is given a cap of its own out of the total, and what it leaves comes back when it ends. So the
+total holds whatever happens to this process, and a resume can work it out from the journal.
+"""
+
+import asyncio
+import hashlib
+import json
+import math
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ray_agents.config.extensions import require_prices
+from ray_agents.config.options import Settings
+from ray_agents.core.errors import OverBudget
+from ray_agents.core.result import Result
+from ray_agents.driver.run import checked_text
+from ray_agents.driver.session import Desk, Ready
+from ray_agents.journal import RunRecord
+
+HEADROOM = (
+    8  # a cap is cut no lower than this many times the dearest run, since calls reserve their worst case
+)
+KEPT_RECIPES = 64
+
+
+@dataclass
+class Purse:
+    free: float
+    dearest: float | None = None
+    too_little: float = 0.0  # the highest cut cap that a run has used up
+
+    def offer(self, wanted: float, slots: int, alone: bool) -> float | None:
+        """The cap for one more run, or None to wait for money to come back. 0 if there is too little."""
+        if math.isinf(self.free):
+            return wanted
+        least = min(wanted, 2 * self.too_little)
+        useful = wanted if self.dearest is None else min(wanted, max(HEADROOM * self.dearest, least))
+        if self.free >= useful:
+            return min(wanted, max(useful, self.free / slots))
+        if not alone:
+            return None
+        return self.free if self.free > least else 0.0
+
+    def set_aside(self, cap: float) -> None:
+        self.free -= cap if math.isfinite(cap) else 0
+
+    def book(self, cost: float, typical: bool) -> None:
+        self.free -= cost
+        if typical:
+            self.dearest = max(self.dearest or 0.0, cost)
+
+
+@dataclass(frozen=True)
+class _Job:
+    index: int
+    key: str  # names the question among the batch's runs, wherever it stands in the list
+    question: str
+    settings: Settings
+    cap: float = math.inf
+    cut: bool = False  # its cap is lower than its own settings allow
+
+
+class Batch:
+    def __init__(self, desk: Desk, name: str, max_cost: float | None, concurrency: int) -> None:
+        self._desk = desk
+        self._name = name
+        self._max_cost = max_cost
+        self._concurrency = concurrency
+        self._purse = Purse(math.inf if max_cost is None else max_cost)
+        self._earlier: dict[str, RunRecord] = {}  # each question's latest run
+        self._interrupted: dict[str, float] = {}  # the caps of such runs, which stay set aside
+        self._recipes: deque[tuple[Settings, Ready]] = deque(maxlen=KEPT_RECIPES)
+        self._running: dict[asyncio.Task[Result], _Job] = {}
+        self._waiting: deque[_Job] = deque()
+        self._unasked = 0
+
+    async def run(
+        self, items: Iterable[str | Mapping[str, Any]], options: Mapping[str, Any]
+    ) -> AsyncGenerator[tuple[int, Result]]:
+        lock = self._desk.journal.lock(f"batch-{_digest(self._name)}", what=f"The batch {self._name!r}")
+        try:
+            await asyncio.to_thread(self._take_stock)
+            jobs = self._jobs(items, options)
+            while (job := self._waiting.popleft() if self._waiting else next(jobs, None)) or self._running:
+                if job and await self._begin(job):
+                    continue
+                self._waiting.extendleft([job] if job else [])
+                done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+                for task in sorted(done, key=lambda task: self._running[task].index):
+                    if await self._end(job := self._running.pop(task), task.result()):
+                        yield job.index, task.result()
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
+            lock.release()
+        if self._unasked:
+            raise OverBudget(
+                f"The cap of ${self._max_cost:g} is spent, with {self._unasked:,} questions not asked. "
+                "Raise it and run the same batch again to go on."
+            )
+
+    def _jobs(self, items: Iterable[str | Mapping[str, Any]], options: Mapping[str, Any]) -> Iterator[_Job]:
+        seen: Counter[str] = Counter()
+        for index, item in enumerate(items):
+            own = {"question": item} if isinstance(item, str) else dict(item)
+            question = checked_text(own.pop("question", ""), "question")
+            seen[key := _digest(own.pop("id", None), question)] += 1
+            yield _Job(index, f"{key}/{seen[key]}", question, self._desk.settings({**options, **own}))
+
+    def _take_stock(self) -> None:
+        for record in reversed(self._desk.journal.runs(batch=self._name)):
+            self._earlier[record.labels["item"]] = record
+            if record.cost_usd is not None:
+                self._purse.book(record.cost_usd, typical=record.status == "completed")
+            else:
+                cap = self._desk.journal.spec(record.run_id).level.limits.max_cost or math.inf
+                self._interrupted[record.run_id] = cap
+                self._purse.set_aside(cap)
+
+    async def _begin(self, job: _Job) -> bool:
+        """Start the job, or give it up for lack of money. False if it must wait for another to end."""
+        if (slots := self._concurrency - len(self._running)) <= 0:
+            return False
+        record = self._earlier.pop(job.key, None)
+        if record and (record.status == "completed" or record.run_id in self._interrupted):
+            job = replace(job, cap=self._interrupted.get(record.run_id, 0.0))
+            self._running[asyncio.create_task(self._resume(job, record.run_id))] = job
+            return True
+        ready = await self._ready(job.settings)
+        wanted = ready.spec.level.limits.max_cost or math.inf
+        if (cap := self._purse.offer(wanted, slots, alone=not self._running)) is None:
+            return False
+        if cap:
+            self._purse.set_aside(cap)
+            job = replace(job, cap=cap, cut=cap < wanted)
+            self._running[asyncio.create_task(self._ask(job, ready))] = job
+        else:
+            self._unasked += 1
+        return True
+
+    async def _end(self, job: _Job, result: Result) -> bool:
+        """Book what the run spent. False if the money let it do nothing, so that it does not count."""
+        if job.cap:  # otherwise it had ended before, and was booked with the stock
+            self._purse.set_aside(-job.cap)
+            self._purse.book(result.usage.cost_usd, typical=result.stop_reason not in ("error", "max_cost"))
+        if job.cut and result.stop_reason == "max_cost":
+            self._purse.too_little = max(self._purse.too_little, job.cap)
+            if not result.usage.cost_usd:
+                await asyncio.to_thread(self._desk.journal.delete, result.run_id)
+                self._waiting.append(job)
+                return False
+        return True
+
+    async def _ready(self, settings: Settings) -> Ready:
+        if not (ready := next((ready for known, ready in self._recipes if known == settings), None)):
+            self._recipes.appendleft((settings, ready := await self._desk.prepare(settings)))
+            if self._max_cost is not None:
+                require_prices(ready.spec.models.values())
+        return ready
+
+    async def _ask(self, job: _Job, ready: Ready) -> Result:
+        level, labels = ready.spec.level, ready.spec.labels | {"batch": self._name, "item": job.key}
+        if job.cut:
+            level = replace(level, limits=replace(level.limits, max_cost=job.cap))
+        return await self._desk.see_through(
+            await self._desk.launch(ready, job.question, level=level, labels=labels)
+        )
+
+    async def _resume(self, job: _Job, run_id: str) -> Result:
+        return await self._desk.see_through(await self._desk.resume(run_id, job.settings))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]

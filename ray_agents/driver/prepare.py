@@ -1,0 +1,56 @@
+"""What a run will reach for on the caller's node: the index of documents, and the local model."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from ray_agents.config.resolve import Recipe
+from ray_agents.core.caller_objects import Resources
+
+
+async def provide(recipe: Recipe, home: Path, resources: Resources) -> Recipe:
+    spec, warnings = recipe.spec, recipe.warnings
+    if spec.sources.docs:
+        skipped = await anyio.to_thread.run_sync(_index, spec.sources.docs, home, abandon_on_cancel=True)
+        warnings = [*warnings, *skipped]
+    if "ddgs" in spec.sources.search:
+        await resources.get(announce_ddgs)
+    models = dict(spec.models)
+    for key, model in models.items():
+        if model.provider == "local":
+            models[key] = replace(
+                model, base_url=await resources.get(_serve, model.name, model.context_window)
+            )
+    return Recipe(replace(spec, models=models), recipe.kit, warnings)
+
+
+def _index(paths: tuple[str, ...], home: Path) -> list[str]:
+    from ray_agents.documents.collection import Documents
+
+    with closing(Documents(paths, home)) as documents:
+        return documents.update()
+
+
+@asynccontextmanager
+async def announce_ddgs() -> AsyncIterator[None]:
+    notice = "Searching the web without a key: queries go to public search engines, through ddgs."
+    print(f"{notice} To choose otherwise, use --search or --docs.", file=sys.stderr)
+    yield
+
+
+@asynccontextmanager
+async def _serve(name: str, window: int) -> AsyncIterator[str]:
+    from ray_agents.models.local import serve_local
+
+    stack = ExitStack()
+    try:
+        yield await anyio.to_thread.run_sync(
+            stack.enter_context, serve_local(name, window), abandon_on_cancel=True
+        )
+    finally:
+        await asyncio.to_thread(stack.close)

@@ -1,0 +1,1 @@
+"""Checking and merging the statements that agents make."""

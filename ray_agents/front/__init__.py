@@ -1,1 +1,0 @@
-"""What stands behind `Researcher`, in the caller's process: options, assembling a run, and its handle."""

@@ -1,0 +1,210 @@
+"""One run's agents: who is spawned, who hears what, who waits for whom, and how each one ends."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Protocol
+
+import anyio
+
+from ray_agents.core import events as ev
+from ray_agents.core.answer import list_findings
+from ray_agents.core.errors import ToolError
+from ray_agents.core.evidence import Cited
+from ray_agents.core.host import Send, Spawn, Wait
+from ray_agents.core.progress import AgentProgress
+from ray_agents.core.result import Report
+from ray_agents.core.specs import USER, AgentSpec
+from ray_agents.orchestrator.spawn import describe_agent
+from ray_agents.orchestrator.state import Books
+
+PARENT_SHARE = 0.15  # of an agent's money, kept from its children so that it can read their reports
+MAX_CRASHES = 4  # in a row, with nothing done between them
+
+
+class Stage(Protocol):
+    """Where a team's agents run."""
+
+    def start(self, agent: str) -> None: ...
+    def deliver(self, mail: ev.Mail) -> None: ...
+    def hurry(self, agent: str) -> None: ...
+    def stop(self, agent: str) -> None: ...
+
+
+class Team:
+    def __init__(self, books: Books, stage: Stage) -> None:
+        self.books = books
+        self.stage = stage
+        self.agents = books.progress.agents
+        self.children: defaultdict[str, list[str]] = defaultdict(list)
+        self.running: defaultdict[str, set[str]] = defaultdict(set)  # children, by parent
+        self.closed = False
+        self._stirred: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        for id, agent in self.agents.items():
+            self.children[agent.spec.parent].append(id)
+            if not agent.report:
+                self.running[agent.spec.parent].add(id)
+
+    def spawn(self, parent: str, request: Spawn, *, answers: bool = False, among: int = 4) -> str:
+        books = self.books
+        if id := books.effects.get(request.key):
+            return id
+        if self.closed:
+            raise ToolError("The run has ended.")
+        if parent != USER:
+            self._check_room_in_tree(parent)
+        spec = describe_agent(books, parent, request, answers=answers, among=among)
+        if parent != USER and math.isfinite(room := books.ledger.room(parent)):
+            books.record(ev.HeldBack(max(PARENT_SHARE * room, books.ledger.holdback(parent)), agent=parent))
+        books.record(ev.AgentSpawned(spec, request.key, agent=parent))
+        self.children[parent].append(spec.id)
+        self._start(spec)
+        return spec.id
+
+    def send(self, sender: str, request: Send) -> str:
+        if request.to is None:
+            receivers = [id for id in self.children[sender] if id in self.running[sender]]
+            for id in receivers:
+                self.send(sender, Send(f"{request.key}/{id}", id, request.body))
+            return f"Sent to {_some(receivers)}." if receivers else "Undelivered: no agent is running."
+        to = self.agents[sender].spec.parent if request.to == "parent" and sender != USER else request.to
+        if request.key in self.books.effects:
+            return f"Sent to {to}."
+        if to == sender:
+            raise ToolError("You cannot send a message to yourself.")
+        mail = ev.Mail(request.key, sender, to, request.body)
+        if to == USER or not (report := self._agent(to).report):
+            self._post(mail)
+            return f"Sent to {to}."
+        spec = self.agents[to].spec
+        orphan = spec.parent != USER and self.agents[spec.parent].report
+        if (
+            self.closed
+            or orphan
+            or report.status != "completed"
+            or report.stop_reason in ("max_cost", "timeout")
+        ):
+            return f"Undelivered: {to} has ended ({report.stop_reason})."
+        self._post(mail)
+        self.reopen(to)
+        return f"Sent to {to}, which had finished and now takes this as a follow-up task."
+
+    async def wait(self, waiter: str, request: Wait) -> list[Report]:
+        children, running = self.children[waiter], self.running[waiter]
+        if unknown := set(request.agents).difference(children):
+            raise ToolError(f"{min(unknown)!r} is not your child. Your children are: {_some(children)}.")
+        unread = self.agents[waiter].unread if waiter != USER else {}
+        awaited = set(request.agents or running | {m.sender for m in unread.values() if m.kind == "report"})
+
+        def ready() -> bool:
+            if any(mail.kind != "report" for mail in unread.values()):
+                return True
+            if not awaited:  # then it waits for a message, if it said for how long
+                return request.timeout is None
+            return running.isdisjoint(awaited) if request.until == "all" else not awaited <= running
+
+        with anyio.move_on_after(request.timeout):
+            await self.stirred(waiter, ready)
+        return [report for id in request.agents or children if (report := self.agents[id].report)]
+
+    async def stirred(self, waiter: str, ready: Callable[[], bool]) -> None:
+        """Sleep until `ready()`, looking again whenever a child of `waiter` ends or mail comes for it."""
+        while not ready():
+            self._stirred[waiter].clear()
+            await self._stirred[waiter].wait()
+
+    def cancel(self, caller: str, id: str) -> None:
+        if caller not in self.ancestors(self._agent(id).spec.id):
+            raise ToolError(f"{id} does not work for you. Your children are: {_some(self.children[caller])}.")
+        self.abort(id)
+
+    def finish(self, report: Report) -> bool:
+        """An agent that answered with mail unread must read it first."""
+        if report.stop_reason == "answered" and self.agents[report.agent].unread:
+            return False
+        self._end(report)
+        return True
+
+    def abort(self, id: str, error: str | None = None) -> None:
+        """End an agent from outside, as cancelled or failed. Its findings are its report."""
+        if not (agent := self.agents[id]).report:
+            self.stage.stop(id)
+            if error:
+                self._end(Report(id, "failed", "error", list_findings(agent.findings, "error"), error=error))
+            else:
+                self._end(Report(id, "cancelled", "cancelled", list_findings(agent.findings, "cancelled")))
+
+    def restart(self, id: str) -> None:
+        """Rebuild an agent whose actor is gone."""
+        self.books.write_off(id)
+        if self.agents[id].crashes + 1 >= MAX_CRASHES:
+            self.abort(
+                id, f"Its actor died {MAX_CRASHES} times in a row. One of its tools may be crashing it."
+            )
+        elif not self.agents[id].report:
+            self.stage.start(id)
+
+    def reopen(self, id: str) -> None:
+        self.books.record(ev.AgentReopened(agent=id))
+        self._start(self.agents[id].spec)
+
+    def ancestors(self, id: str) -> list[str]:
+        if id == USER:
+            return []
+        parent = self.agents[id].spec.parent
+        return [parent, *self.ancestors(parent)]
+
+    def _start(self, spec: AgentSpec) -> None:
+        self.running[spec.parent].add(spec.id)
+        self.stage.start(spec.id)
+
+    def _end(self, report: Report) -> None:
+        id, books = report.agent, self.books
+        agent = self.agents[id]
+        for child in sorted(self.running[id]):  # no agent outlives the one it works for
+            self.abort(child)
+        books.write_off(id)
+        books.record(ev.AgentFinished(report, agent=id))
+        for mail in list(agent.unread.values()):
+            books.record(ev.MailReturned(mail.id, agent=id))
+            if mail.kind == "message":
+                self._bounce(mail)
+        parent = agent.spec.parent
+        self.running[parent].discard(id)
+        if parent != USER:
+            heading = f"Status: {report.status} ({report.error or report.stop_reason})."
+            body = Cited(f"{heading}\n{report.answer.text}", report.answer.passages)
+            self._post(ev.Mail(f"report/{books.progress.seq}", id, parent, body, "report"))
+        self._stirred[parent].set()
+
+    def _bounce(self, mail: ev.Mail) -> None:
+        opening = mail.body.text[:80]
+        text = f"Undelivered: {mail.to} ended before it read the message from {mail.sender}: {opening!r}"
+        if mail.sender == USER or self.agents[mail.sender].report:
+            self.books.warn(text)
+        else:
+            self._post(ev.Mail(f"{mail.id}/returned", mail.to, mail.sender, Cited(text), "notice"))
+
+    def _post(self, mail: ev.Mail) -> None:
+        self.books.record(ev.MailSent(mail, agent=mail.sender))
+        self.stage.deliver(mail)
+        self._stirred[mail.to].set()
+
+    def _agent(self, id: str) -> AgentProgress:
+        if id not in self.agents:
+            raise ToolError(f"There is no agent {id!r}. The agents are: {_some(list(self.agents))}.")
+        return self.agents[id]
+
+    def _check_room_in_tree(self, parent: str) -> None:
+        level = self.books.run.level
+        if len(self.ancestors(parent)) > level.max_depth:
+            raise ToolError(f"The team is at its greatest depth ({level.max_depth}). Do this task yourself.")
+        if len(self.agents) - len(self.children[USER]) >= level.max_agents:
+            raise ToolError(
+                f"The run has spawned all the agents it may ({level.max_agents}). Do this task yourself."
+            )
+
+
+def _some(ids: list[str], most: int = 30) -> str:
+    return (", ".join(ids[:most]) or "none") + (f" and {len(ids) - most} more" if len(ids) > most else "")

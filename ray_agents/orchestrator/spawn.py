@@ -1,0 +1,108 @@
+"""From a request for an agent to its full description."""
+
+import math
+from dataclasses import replace
+
+from ray_agents.core.budget import FREE, Limits, closing_seconds
+from ray_agents.core.errors import ToolError
+from ray_agents.core.host import Spawn
+from ray_agents.core.specs import USER, AgentSpec, Role
+from ray_agents.orchestrator.state import Books
+
+LEAD = Role("lead")
+CUSTOM = Role("custom")
+CLOSING_SHARE = 0.05  # of the money, for the output of the last calls of an agent and its siblings
+CLOSING_TOKENS = (256, 4096)
+
+
+def describe_agent(
+    books: Books, parent_id: str, request: Spawn, *, answers: bool = False, among: int = 4
+) -> AgentSpec:
+    """What is asked for wins over the role, and the role over the level. `among` counts its siblings."""
+    run, progress = books.run, books.progress
+    parent = progress.agents[parent_id].spec if parent_id != USER else None
+    role = _role(books, parent, request, answers)
+    model = request.model or role.model or (parent.model if parent else "main")
+    model = next((key for key, spec in run.models.items() if model in (key, spec.name)), model)
+    if model not in run.models:
+        raise ToolError(f"There is no model {model!r}. The models are: {', '.join(run.models)}.")
+
+    # The run's dollars and time bind every agent through the tree, so no agent needs a copy of them.
+    limits = request.limits.over(role.limits).over(replace(run.level.limits, max_cost=None, timeout=None))
+    if not all(limit is None or 0 <= limit < math.inf for limit in vars(limits).values()):
+        raise ToolError("A limit must be a number, 0 or more.")
+    if limits.max_cost is not None and (unpriced := [m.name for m in run.models.values() if m.price is None]):
+        raise ToolError(f"A dollar limit needs a price for {unpriced[0]}. Give one with --price IN,OUT.")
+    deadline = min(
+        _latest_end(books, parent, answers or role.name == "merger"),
+        progress.clock() + _or_infinite(limits.timeout),
+    )
+    timed = math.isfinite(deadline)
+    dollars = min(books.ledger.room(parent_id), _or_infinite(limits.max_cost))
+    per_token = (run.models[model].price or FREE).output / 1e6
+    affordable = CLOSING_SHARE * dollars / among / per_token if per_token else math.inf
+    return AgentSpec(
+        id="lead" if answers and role is LEAD else f"{role.name}-{books.hired[role.name] + 1}",
+        parent=parent_id,
+        role=role.name,
+        task=request.task,
+        limits=Limits(timeout=max(0.0, deadline - progress.clock()) if timed else None).over(limits),
+        instructions="\n\n".join(
+            filter(None, [role.instructions, request.instructions, "" if parent else run.instructions])
+        ),
+        model=model,
+        tools=_tools(books, parent, role, request),
+        skills=tuple(dict.fromkeys((*run.level.preload_skills, *role.skills))),
+        middleware=run.level.middleware if role.middleware is None else role.middleware,
+        output=(run.output if answers else None) or role.output,
+        spawns=tuple(name for name in run.roles if name != "merger") if role.spawns is None else role.spawns,
+        resources=role.resources,
+        deadline=deadline if timed else None,
+        closing_tokens=int(min(max(affordable, CLOSING_TOKENS[0]), CLOSING_TOKENS[1])),
+        answers=answers,
+    )
+
+
+def _role(books: Books, parent: AgentSpec | None, request: Spawn, answers: bool) -> Role:
+    roles = books.run.roles
+    allowed = parent.spawns if parent else tuple(roles)
+    if request.role is None:
+        restricted = parent and parent.role in roles and roles[parent.role].spawns is not None
+        if answers or (request.instructions and not restricted):
+            return LEAD if answers else CUSTOM
+        if allowed:
+            return roles["researcher" if "researcher" in allowed else allowed[0]]
+    if request.role not in allowed:
+        raise ToolError(
+            f"You cannot spawn the role {request.role!r}. The roles are: {', '.join(allowed) or 'none'}."
+        )
+    return roles[request.role]
+
+
+def _tools(books: Books, parent: AgentSpec | None, role: Role, request: Spawn) -> tuple[str, ...]:
+    run = books.run
+    tools = run.level.tools if role.tools is None else role.tools
+    # A role that is denied a tool cannot get it back through a child.
+    denied = role.disallowed_tools + (run.roles.get(parent.role, LEAD).disallowed_tools if parent else ())
+    if request.tools is not None:
+        allowed = [
+            name for name in dict.fromkeys((*tools, *(parent.tools if parent else ()))) if name not in denied
+        ]
+        if unknown := [name for name in request.tools if name not in allowed]:
+            raise ToolError(f"There is no tool {unknown[0]!r} to give. The tools are: {', '.join(allowed)}.")
+        tools = request.tools
+    if tools and (parent or run.driven):
+        tools = (*tools, "send_message")
+    return tuple(name for name in dict.fromkeys(tools) if name not in denied)
+
+
+def _latest_end(books: Books, parent: AgentSpec | None, last: bool) -> float:
+    """A child must end while whoever reads its report still has time to answer."""
+    if parent:
+        return _or_infinite(parent.deadline) - 1.2 * closing_seconds(parent.limits.timeout)
+    timeout = books.run.level.limits.timeout
+    return _or_infinite(timeout) - (0 if last else closing_seconds(timeout))
+
+
+def _or_infinite(limit: float | None) -> float:
+    return math.inf if limit is None else limit

@@ -1,0 +1,102 @@
+"""One live run's records: each event is stamped, folded and journalled here, and money is reserved here."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from ray_agents.core import events as ev
+from ray_agents.core.host import Grant, Reserve
+from ray_agents.core.progress import Progress
+from ray_agents.core.specs import RunSpec
+from ray_agents.orchestrator.journal_writer import Scribe
+from ray_agents.orchestrator.ledger import Ledger
+from ray_agents.orchestrator.rate_limits import Throttle
+from ray_agents.orchestrator.store import Store
+
+
+class Books:
+    def __init__(self, run: RunSpec, scribe: Scribe, throttle_of: Callable[[RunSpec, str], Throttle]) -> None:
+        self.run = run
+        self.progress = Progress(run)
+        self.ledger = Ledger(run.level.limits.max_cost)
+        self.store = Store()
+        self.effects: dict[str, str] = {}  # the agent that each spawn made, or each message went to, by key
+        self.hired: Counter[str] = Counter()  # by role
+        self.merge_requested = asyncio.Event()
+        self.recovered = False  # from the death of an orchestrator
+        self._scribe = scribe
+        self._throttle_of = throttle_of
+        self._admitted: dict[str, tuple[Throttle, int]] = {}  # by reservation
+        self._queue = asyncio.Lock()  # first come, first served, for reservations that must wait
+        self._freed = asyncio.Event()
+
+    def apply(self, event: ev.Event) -> None:
+        self.progress.apply(event)
+        self.ledger.apply(event)
+        self.store.apply(event)
+        match event:
+            case ev.AgentSpawned():
+                self.effects[event.key] = event.spec.id
+                self.hired[event.spec.role] += 1
+            case ev.MailSent():
+                self.effects[event.mail.id] = event.mail.to
+            case ev.RunResumed():
+                self.recovered = event.recovered
+            case ev.MergeRequested():
+                self.merge_requested.set()
+
+    def record(self, event: ev.Event) -> None:
+        event.seq, event.at = self.progress.seq + 1, time.time()
+        self.apply(event)
+        self._scribe.write(self.run.id, event)
+
+    def warn(self, text: str) -> None:
+        if text not in self.progress.warnings:
+            self.record(ev.Warned(text))
+
+    async def reserve(self, agent: str, request: Reserve) -> Grant:
+        if request.model:
+            throttle = self._throttle_of(self.run, request.model)
+            await throttle.enter(self.run.id, request.tokens)
+            self._admitted[request.id] = (throttle, request.tokens)
+        try:
+            if not (reserved := self.ledger.offer(agent, request)):
+                async with self._queue:
+                    while not (reserved := self.ledger.offer(agent, request)):
+                        self._freed.clear()
+                        await self._freed.wait()
+        except BaseException:
+            self._leave(ev.Settled(request.id, "released"))
+            raise
+        room = self.ledger.room(agent)
+        self.record(reserved)
+        return Grant(reserved.amount, None if math.isinf(room) else room)
+
+    def settle(self, settled: ev.Settled) -> None:
+        if (reserved := self.ledger.unsettled(settled.agent).get(settled.id)) is None:
+            return  # withdrawn before it was granted
+        if settled.cost > reserved + 1e-9 and self.run.level.limits.max_cost is not None:
+            self.warn(
+                "A provider counted more tokens than were sent or allowed, so the cap may have been passed."
+            )
+        self.record(settled)
+        self._leave(settled)
+        self._freed.set()
+
+    def write_off(self, agent: str) -> None:
+        """The agent's actor is gone or cut off, so its calls in flight count in full."""
+        for id, amount in list(self.ledger.unsettled(agent).items()):
+            self.settle(ev.Settled(id, "unknown", amount, agent=agent))
+        self.store.release(agent)
+
+    def close(self) -> None:
+        while self._admitted:
+            self._admitted.popitem()[1][0].leave(0)
+
+    def _leave(self, settled: ev.Settled) -> None:
+        if admitted := self._admitted.pop(settled.id, None):
+            throttle, expected = admitted
+            used = settled.tokens.input + settled.tokens.output if settled.tokens else 0
+            throttle.leave(0 if settled.outcome == "unknown" else used - expected, settled.throttled_for)

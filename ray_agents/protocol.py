@@ -1,0 +1,149 @@
+"""What passes between the orchestrator, its workers and the caller, always in ordered batches."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+from ray_agents.core.caller_objects import Kit
+from ray_agents.core.errors import RayAgentsError
+from ray_agents.core.events import Event, Mail, TextStreamed
+from ray_agents.core.host import Ask
+from ray_agents.core.result import Result
+from ray_agents.core.specs import AgentSpec, RunSpec
+
+T = TypeVar("T")
+
+Packed = Kit | bytes  # pickled, when it has to cross processes
+
+
+class Outbox(Generic[T]):
+    """Whatever piles up during one round trip travels in the next, so load makes batches larger."""
+
+    def __init__(self) -> None:
+        self._items: list[T] = []
+        self._filled = asyncio.Event()
+
+    def put(self, item: T) -> None:
+        self._items.append(item)
+        self._filled.set()
+
+    async def take(self) -> list[T]:
+        await self._filled.wait()
+        self._filled.clear()
+        items, self._items = self._items, []
+        return items
+
+
+# From a worker. Each item is paired with an epoch: one stint of one agent in one actor.
+# The orchestrator ignores an epoch that it has ended, which fences off a replaced actor.
+
+
+@dataclass
+class Question:
+    ticket: int
+    request: Ask[Any]
+
+
+@dataclass
+class Withdrawn:
+    ticket: int
+
+
+Up = tuple[int, Event | Question | Withdrawn]
+
+# To a worker
+
+
+@dataclass
+class Brief:
+    run: RunSpec
+    kit: Packed
+
+
+@dataclass
+class Forget:
+    run: str | None  # None: stop every agent, and forget every run
+
+
+@dataclass
+class Start:
+    epoch: int
+    run: str
+    spec: AgentSpec
+    past: list[Event]
+    inbox: list[Mail]
+    seconds_left: float
+
+
+@dataclass
+class Answer:
+    ticket: int
+    value: Any = None
+    error: RayAgentsError | None = None
+
+
+@dataclass
+class Deliver:
+    epoch: int
+    mail: Mail
+
+
+@dataclass
+class Hurry:
+    epoch: int
+
+
+@dataclass
+class Stop:
+    epoch: int
+
+
+Down = Brief | Forget | Start | Answer | Deliver | Hurry | Stop
+
+# To the caller
+
+
+@dataclass
+class Advanced:
+    """These runs have new events in the journal, up to this `seq` each."""
+
+    runs: dict[str, int]
+
+
+@dataclass
+class Streamed:
+    run: str
+    event: TextStreamed
+
+
+@dataclass
+class Ended:
+    run: str
+    outcome: Result | RayAgentsError
+
+
+@dataclass
+class Hire:
+    """Ray kills an actor with its creator, so the orchestrator asks the caller to create each worker."""
+
+    seat: int
+    resources: dict[str, float] = field(default_factory=dict)
+
+
+News = Advanced | Streamed | Ended | Hire
+
+
+class Hub(Protocol):
+    """The orchestrator as its caller sees it, whether it is in this process or in an actor."""
+
+    async def start(self, spec: RunSpec, kit: Packed, warnings: list[str]) -> None: ...
+    async def resume(self, spec: RunSpec, kit: Packed) -> None: ...
+    async def ask(self, run: str, request: Ask[Any]) -> Any: ...
+    async def suspend(self, run: str) -> None: ...
+    async def warm(self) -> None: ...
+    async def news(self) -> list[News]: ...
+    async def close(self) -> None: ...
+
+
+def interrupted(run: str) -> RayAgentsError:
+    return RayAgentsError(f"Run {run} was interrupted. `ray-agents resume {run}` carries on.")

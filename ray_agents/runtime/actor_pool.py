@@ -1,0 +1,238 @@
+"""The caller's side of the actors: it creates them all, carries calls to them, and replaces the dead."""
+
+import asyncio
+import pickle
+import sys
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import anyio
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ray_agents import protocol
+from ray_agents.core.errors import RayAgentsError, describe
+from ray_agents.core.host import Ask, Cancel
+from ray_agents.core.log import log, wanted_level
+from ray_agents.core.specs import USER, RunSpec
+from ray_agents.journal import Journal
+from ray_agents.runtime.actors import AgentActor, Call, OrchestratorActor, Setup
+from ray_agents.runtime.serialization import check_nodes
+
+MAX_FALSE_STARTS = 3  # of the orchestrator, in a row
+CLOSING_SECONDS = 10.0
+SHARING_SECONDS = 5.0  # for a scarce resource to be granted again, before agents share an actor that has it
+
+
+@dataclass
+class _Live:
+    spec: RunSpec
+    kit: protocol.Packed
+    launched: bool = False  # an orchestrator has confirmed it
+    cancelled: bool = False
+
+
+class Fleet:
+    """A `Hub` whose orchestrator is an actor. Ray must be connected for as long as it is open."""
+
+    def __init__(self, home: Path, max_actors: int | None, placement_timeout: float) -> None:
+        self._journal = Journal(home)
+        self._setup = Setup(home, ray.get_runtime_context().get_node_id(), sys.path[:], wanted_level())
+        cpus = ray.cluster_resources().get("CPU", 0)
+        self._max_actors = max_actors or max(4, int(2 * cpus))
+        self._placement_timeout = placement_timeout
+        self._news: protocol.Outbox[protocol.News] = protocol.Outbox()
+        self._calls: protocol.Outbox[Call] = protocol.Outbox()
+        self._open: dict[int, tuple[Call, asyncio.Future[Any]]] = {}
+        self._tickets = count()
+        self._runs: dict[str, _Live] = {}
+        self._workers: dict[int, dict[str, float] | None] = {}  # each one's resources, once it has started
+        self._checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
+        self._failure: RayAgentsError | None = None
+        self._task = asyncio.create_task(self._supervise())
+
+    async def start(self, spec: RunSpec, kit: protocol.Packed, warnings: list[str]) -> None:
+        await self._check(spec, kit)
+        self._runs[spec.id] = _Live(spec, kit)
+        await self._call("start", spec, kit, warnings)
+
+    async def resume(self, spec: RunSpec, kit: protocol.Packed) -> None:
+        await self._check(spec, kit)
+        self._runs[spec.id] = _Live(spec, kit)
+        await self._call("resume", spec, kit)
+
+    async def ask(self, run: str, request: Ask[Any]) -> Any:
+        if request == Cancel(USER) and run in self._runs:
+            self._runs[run].cancelled = True
+        return await self._call("ask", run, request)
+
+    async def suspend(self, run: str) -> None:
+        await self._call("suspend", run)
+
+    async def warm(self) -> None:
+        await self._call("warm")
+        while len(self._workers) < self._max_actors - 1 or None in self._workers.values():
+            await asyncio.sleep(0.02)
+            await self._call("warm")
+
+    async def news(self) -> list[protocol.News]:
+        return await self._news.take()
+
+    async def close(self) -> None:
+        if self._runs and not self._failure:
+            with anyio.move_on_after(CLOSING_SECONDS):
+                await self._call("close")
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        self._fail(RayAgentsError("The Researcher was closed."))
+        self._journal.close()
+
+    async def _check(self, spec: RunSpec, kit: protocol.Packed) -> None:
+        """Once for each set of the caller's objects, by name: a check starts a process on every node."""
+        assert isinstance(kit, bytes)
+        if (key := spec.needs) not in self._checks:
+            self._checks[key] = asyncio.create_task(check_nodes(kit, self._setup.import_paths))
+        try:
+            await asyncio.shield(self._checks[key])
+        except RayAgentsError:
+            self._checks.pop(key, None)  # the user may mend the node and try again
+            raise
+
+    async def _call(self, method: str, *args: object) -> Any:
+        if self._failure:
+            raise self._failure
+        call, answer = Call(next(self._tickets), method, args), asyncio.get_running_loop().create_future()
+        self._open[call.ticket] = (call, answer)
+        self._calls.put(call)
+        return await answer
+
+    # The orchestrator
+
+    async def _supervise(self) -> None:
+        false_starts = 0
+        while True:
+            here = NodeAffinitySchedulingStrategy(self._setup.node, soft=False)
+            orchestrator = None
+            try:
+                orchestrator = _create(OrchestratorActor, scheduling_strategy=here)
+                false_starts += 1
+                await orchestrator.open.remote(self._setup, self._max_actors)
+                false_starts = 0
+                await self._drive(orchestrator)
+            except Exception as error:
+                cause = describe(error).strip().splitlines()[-1]
+                if orchestrator is None or false_starts >= MAX_FALSE_STARTS or not _is_rays(error):
+                    return self._fail(RayAgentsError(f"Ray cannot run the orchestrator: {cause}"))
+                log.info("replacing the orchestrator", cause=cause)
+            finally:
+                _kill(orchestrator)
+
+    async def _drive(self, orchestrator: Any) -> None:
+        await self._recover(orchestrator)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._send, orchestrator)
+            while True:
+                for item in pickle.loads(await orchestrator.news.remote()):
+                    if isinstance(item, protocol.Hire):
+                        tasks.start_soon(self._employ, orchestrator, item)
+                    else:
+                        self._hear(item)
+
+    async def _send(self, orchestrator: Any) -> None:
+        while True:
+            await orchestrator.call.remote(pickle.dumps(await self._calls.take()))
+
+    def _hear(self, item: protocol.News | protocol.Answer) -> None:
+        if not isinstance(item, protocol.Answer):
+            if isinstance(item, protocol.Ended):
+                self._runs.pop(item.run, None)
+            return self._news.put(item)
+        if item.ticket not in self._open:
+            return None
+        call, answer = self._open.pop(item.ticket)
+        if call.method in ("start", "resume") and (run := self._runs.get(call.args[0].id)):
+            run.launched = True
+            if item.error:
+                del self._runs[run.spec.id]
+        if not answer.done():
+            answer.set_exception(item.error) if item.error else answer.set_result(item.value)
+        return None
+
+    async def _recover(self, orchestrator: Any) -> None:
+        """Have a new orchestrator take up the old one's runs, and then the calls that it left unanswered."""
+        self._calls = protocol.Outbox()
+        runs = [(run.spec, run.kit, run.cancelled) for run in self._runs.values() if run.launched]
+        if runs:
+            await orchestrator.recover.remote(pickle.dumps(runs))
+        for call, _ in self._open.values():
+            if call.method == "start" and self._journal.events(call.args[0].id, limit=1):
+                call.method, call.args = "resume", (*call.args[:2], True)
+            self._calls.put(call)
+
+    def _fail(self, error: RayAgentsError) -> None:
+        self._failure = error
+        for _, answer in self._open.values():
+            if not answer.done():
+                answer.set_exception(error)
+        for run in self._runs:
+            self._news.put(protocol.Ended(run, RayAgentsError(f"{error} {protocol.interrupted(run)}")))
+        self._open.clear()
+        self._runs.clear()
+
+    # The workers
+
+    async def _employ(self, orchestrator: Any, hire: protocol.Hire) -> None:
+        """Keep one worker for as long as it lives, and then tell the orchestrator."""
+        scarce = bool(hire.resources) and hire.resources in self._workers.values()
+        patience = min(SHARING_SECONDS, self._placement_timeout) if scarce else self._placement_timeout
+        self._workers[hire.seat], worker, unplaced = None, None, None
+        try:
+            worker = _create(AgentActor, scheduling_strategy="SPREAD", **_asking_for(hire.resources))
+            with anyio.fail_after(patience):
+                await worker.open.remote(self._setup, orchestrator, hire.seat)
+            self._workers[hire.seat] = hire.resources
+            await worker.serve.remote()
+        except TimeoutError:
+            wanted = f" with {hire.resources}" if hire.resources else ""
+            unplaced = (
+                f"Ray placed no actor{wanted} in {patience:g} s. Add a node, or raise placement_timeout."
+            )
+        except ValueError as error:
+            unplaced = f"Ray refuses the resources {hire.resources}: {error}"
+        except RayError as error:
+            log.info("a worker died", seat=hire.seat, cause=type(error).__name__)
+            if self._workers[hire.seat] is None and isinstance(error, ray.exceptions.RayTaskError):
+                unplaced = f"An actor could not start: {describe(error.cause)}"
+        finally:
+            del self._workers[hire.seat]
+            _kill(worker)
+        self._calls.put(Call(next(self._tickets), "seat_lost", (hire.seat, unplaced)))
+
+
+def _create(kind: type, **options: Any) -> Any:
+    # Agents mostly wait, so they reserve no CPU: parents could otherwise starve their children.
+    options = {"num_cpus": 0, "max_concurrency": 100_000, "enable_task_events": False} | options
+    return ray.remote(kind).options(**options).remote()
+
+
+def _asking_for(resources: dict[str, float]) -> dict[str, Any]:
+    named = {"cpu": "num_cpus", "gpu": "num_gpus", "memory": "memory"}
+    named |= {option: option for option in named.values()}
+    own = {named[name.lower()]: amount for name, amount in resources.items() if name.lower() in named}
+    return own | {"resources": {name: n for name, n in resources.items() if name.lower() not in named}}
+
+
+def _kill(actor: Any) -> None:
+    if actor is not None and ray.is_initialized():
+        ray.kill(actor)
+
+
+def _is_rays(error: BaseException) -> bool:
+    return (
+        bool(error.subgroup(RayError))
+        if isinstance(error, BaseExceptionGroup)
+        else isinstance(error, RayError)
+    )

@@ -1,1 +1,0 @@
-"""The orchestrator and its workers: money, messages, placement and merging. Nothing here imports Ray."""

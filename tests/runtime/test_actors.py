@@ -1,0 +1,133 @@
+"""Real Ray, on one node."""
+
+import os
+import signal
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+import ray
+
+from ray_agents import Passage, Researcher, Role, UsageError, events, tool
+from ray_agents.testing import ScriptedModel, call
+from tests.support.model_server import ModelServer
+from tests.support.research import by_agent, journalled, research, until
+from tests.support.team_script import Expedition
+
+pytestmark = pytest.mark.usefixtures("ray_cluster")
+
+FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
+
+
+async def test_ultra_has_four_processes_and_the_next_run_reuses_them(docs):
+    async with Researcher(model=ScriptedModel(FOUND), docs=docs, effort="ultra") as researcher:
+        first, second = await researcher.ask("When?"), await researcher.ask("When?")
+    pids = {agent.pid for agent in first.agents}
+    assert len(pids - {os.getpid()}) == 4 and pids == {agent.pid for agent in second.agents}
+    assert first.citations and first.status == "completed"
+    await until(lambda: not any(map(psutil.pid_exists, pids)))
+
+
+async def test_parents_that_wait_leave_room_for_their_children(docs):
+    spawn, wait = call("spawn_agent", task="Go."), call("wait_agents")
+
+    def child(request):
+        return spawn if "You work for lead" in request.system else "Done."
+
+    script = by_agent(lead=[[spawn] * 4, wait, "Done."], researcher=[child, wait, "Done."])
+    result = await research(script, docs=docs, effort="xhigh", inline=False, max_actors=2)
+    assert [a.status for a in result.agents] == ["completed"] * 9
+    assert len({a.pid for a in result.agents}) == 2
+
+
+async def test_a_tool_can_hold_the_users_own_actor():
+    @ray.remote(num_cpus=0)
+    class Archive:
+        def get(self, key):
+            return f"Record {key} says 1932."
+
+    archive = Archive.remote()
+
+    @tool
+    async def record(key: str) -> Passage:
+        return Passage(f"archive:{key}", "Archive", await archive.get.remote(key))
+
+    result = await research([call("record", key="k"), "1932 [1]."], tools=[record], inline=False)
+    assert result.citations[0].quote == "Record k says 1932."
+
+
+async def test_an_exception_that_cannot_be_pickled_crosses_as_text():
+    class Odd(Exception):
+        def __init__(self, *, code):
+            super().__init__(f"code {code}")
+
+    def script(request):
+        raise Odd(code=7)
+
+    result = await research(script, inline=False)
+    assert (result.status, result.error) == ("failed", "Odd: code 7")
+
+
+async def test_a_tool_that_cannot_travel_is_named_before_any_spending():
+    lock = threading.Lock()
+
+    def guarded() -> bool:
+        return lock.locked()
+
+    with ModelServer(["Done."]) as server, pytest.raises(UsageError, match=r"tool guarded .* inline=True"):
+        await research("chat/m", base_url=server.url, tools=[guarded], inline=False)
+    assert server.requests == []
+
+
+async def test_an_actor_that_cannot_be_placed_fails_after_a_deadline():
+    role = Role("hungry", resources={"unobtainium": 1})
+    result = await research(["Done."], role=role, inline=False, placement_timeout=1)
+    assert result.status == "failed" and "unobtainium" in result.error
+
+
+def test_the_private_ray_keeps_to_loopback_and_runs_no_api_server():
+    processes, outward = psutil.Process().children(recursive=True), []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            assert not any(part.endswith("dashboard/dashboard.py") for part in process.cmdline())
+            outward += [
+                c
+                for c in process.net_connections()
+                if c.laddr.ip.removeprefix("::ffff:") not in ("127.0.0.1", "::1")
+            ]
+    assert "raylet" in {process.name() for process in processes if process.is_running()}
+    assert outward == []
+
+
+@pytest.mark.parametrize("victim", ["researcher-1", "lead"], ids=["a child", "the orchestrator"])
+async def test_kill_9_repeats_only_calls_in_flight(docs, victim):
+    with ModelServer(script := Expedition()) as server:
+        async with Researcher(model="chat/m", base_url=server.url, price="1,1", docs=docs) as researcher:
+            run = await researcher.start("When?", effort="xhigh")
+            await until(lambda: len(script.waiting) == 3)
+            [pid] = [e.pid for e in journalled(run.id, events.AgentStarted) if e.agent == victim]
+            os.kill(pid, signal.SIGKILL)
+            await until(lambda: script.calls[victim, 2] == 2)
+            script.gate.set()
+            script.check(await run.result(), server)
+
+
+async def test_a_tool_that_is_unsafe_to_repeat_is_not_run_again(tmp_path):
+    @tool(repeatable=False)
+    def pay() -> str:
+        with (tmp_path / "payments").open("a") as file:
+            file.write("x")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    script = lambda request: request.messages[-1].text if len(request.messages) > 1 else call("pay")  # noqa: E731
+    result = await research(script, tools=[pay], inline=False)
+    assert "outcome is unknown" in result.answer and (tmp_path / "payments").read_text() == "x"
+
+
+async def test_a_tool_that_always_crashes_its_actor_fails_its_agent():
+    def crash() -> str:
+        os._exit(1)
+
+    result = await research([call("crash")], tools=[crash], inline=False)
+    assert result.status == "failed" and "died 4 times" in result.error

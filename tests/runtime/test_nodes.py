@@ -1,0 +1,86 @@
+"""A real cluster of three nodes."""
+
+import sys
+import types
+
+import pytest
+
+from ray_agents import Researcher, Role, UsageError, events
+from ray_agents.testing import ScriptedModel, call
+from tests.support.chaos import play_round
+from tests.support.cli import cli_json, model_flags
+from tests.support.cluster import three_nodes
+from tests.support.local_model import TINY
+from tests.support.model_server import Call, ModelServer
+from tests.support.research import journalled, research, until
+from tests.support.team_script import Expedition
+
+FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    with three_nodes() as nodes:
+        yield nodes
+
+
+def test_ultra_spreads_over_the_nodes_from_the_command_line(nodes, docs):
+    def script(turn):
+        return Call("search", query="Ness Bridge") if turn.tools and not turn.n else "In 1932 [1]."
+
+    with ModelServer(script) as server:
+        flags = ["--docs", docs, "--address", nodes.address, "--effort", "ultra", "--fanout", 50]
+        result = cli_json("ask", "When?", *model_flags(server), *flags)
+    assert len(result["agents"]) == 51 and len({agent["node"] for agent in result["agents"]}) == 3
+    assert len(result["findings"][0]["agents"]) == 50
+
+
+async def test_a_roles_resources_place_it_and_the_local_model_is_relayed(nodes, docs):
+    scanning = Role("scanning", resources={"scanner": 1})
+    result = await research(
+        TINY, docs=docs, role=scanning, effort="fast", inline=False, address=nodes.address
+    )
+    assert "scanner" in nodes.workers[result.agents[0].node].get_resource_and_label_spec().resources
+    assert result.status == "completed" and result.usage.output_tokens > 0
+
+
+async def test_a_module_that_the_nodes_lack_is_named_before_any_spending(nodes, monkeypatch):
+    monkeypatch.setitem(sys.modules, "only_here", module := types.ModuleType("only_here"))
+    exec("def lookup() -> str: return 'x'", vars(module))
+    with (
+        ModelServer(["Done."]) as server,
+        pytest.raises(UsageError, match=r"Node .* No module named 'only_here'"),
+    ):
+        await research(
+            "chat/m", base_url=server.url, tools=[module.lookup], inline=False, address=nodes.address
+        )
+    assert server.requests == []
+
+
+async def test_another_version_on_a_node_is_refused_and_a_pass_is_not_checked_again(nodes, monkeypatch):
+    async with Researcher(search=[], address=nodes.address) as researcher:
+        await researcher.ask("When?", model=ScriptedModel(["In 1932."]))
+        monkeypatch.setattr("ray_agents.runtime.serialization.version", lambda name: "9.9")
+        assert (await researcher.ask("When?", model=ScriptedModel(["In 1933."]))).answer == "In 1933."
+        with pytest.raises(UsageError, match=r"has ray-agents .*, and this node has 9\.9"):
+            await researcher.ask("When?", model=ScriptedModel(FOUND, name="another"))
+
+
+async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
+    with ModelServer(script := Expedition()) as server:
+        options = {"model": "chat/m", "base_url": server.url, "price": "1,1", "address": nodes.address}
+        async with Researcher(docs=docs, effort="xhigh", **options) as researcher:
+            run = await researcher.start("When?")
+            await until(lambda: len(script.waiting) == 3)
+            lost = next(e for e in journalled(run.id, events.AgentStarted) if e.node in nodes.workers)
+            nodes.kill(lost.node)
+            await until(lambda: script.calls[lost.agent, 2] == 2, 90)
+            script.gate.set()
+            script.check(result := await run.result(), server)
+    assert lost.node not in {agent.node for agent in result.agents}
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_chaos(nodes, seed):
+    tally = await play_round(nodes, seed, lose_node=False)
+    assert tally["runs"] == 5 and tally["agents rebuilt"] and tally["calls lost or refused"]
