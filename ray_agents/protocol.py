@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-from ray_agents.core.caller_objects import Kit
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.events import Event, Mail, TextStreamed
 from ray_agents.core.host import Ask
@@ -13,7 +13,7 @@ from ray_agents.core.specs import AgentSpec, RunSpec
 
 T = TypeVar("T")
 
-Packed = Kit | bytes  # pickled, when it has to cross processes
+SerializedObjects = CallerObjects | bytes  # pickled, when it has to cross processes
 
 
 class Outbox(Generic[T]):
@@ -34,39 +34,39 @@ class Outbox(Generic[T]):
         return items
 
 
-# From a worker. Each item is paired with an epoch: one stint of one agent in one actor.
+# From a worker. Each item is paired with an epoch: one placement of one agent in one actor.
 # The orchestrator ignores an epoch that it has ended, which fences off a replaced actor.
 
 
 @dataclass
-class Question:
-    ticket: int
+class HostRequest:
+    request_id: int
     request: Ask[Any]
 
 
 @dataclass
-class Withdrawn:
-    ticket: int
+class CancelRequest:
+    request_id: int
 
 
-Up = tuple[int, Event | Question | Withdrawn]
+FromWorker = tuple[int, Event | HostRequest | CancelRequest]
 
 # To a worker
 
 
 @dataclass
-class Brief:
+class LoadRun:
     run: RunSpec
-    kit: Packed
+    objects: SerializedObjects
 
 
 @dataclass
-class Forget:
+class UnloadRun:
     run: str | None  # None: stop every agent, and forget every run
 
 
 @dataclass
-class Start:
+class StartAgent:
     epoch: int
     run: str
     spec: AgentSpec
@@ -76,35 +76,35 @@ class Start:
 
 
 @dataclass
-class Answer:
-    ticket: int
+class Response:
+    request_id: int
     value: Any = None
     error: RayAgentsError | None = None
 
 
 @dataclass
-class Deliver:
+class DeliverMail:
     epoch: int
     mail: Mail
 
 
 @dataclass
-class Hurry:
+class WrapUp:
     epoch: int
 
 
 @dataclass
-class Stop:
+class StopAgent:
     epoch: int
 
 
-Down = Brief | Forget | Start | Answer | Deliver | Hurry | Stop
+ToWorker = LoadRun | UnloadRun | StartAgent | Response | DeliverMail | WrapUp | StopAgent
 
 # To the caller
 
 
 @dataclass
-class Advanced:
+class Committed:
     """These runs have new events in the journal, up to this `seq` each."""
 
     runs: dict[str, int]
@@ -123,25 +123,25 @@ class Ended:
 
 
 @dataclass
-class Hire:
+class CreateWorker:
     """Ray kills an actor with its creator, so the orchestrator asks the caller to create each worker."""
 
-    seat: int
+    slot: int
     resources: dict[str, float] = field(default_factory=dict)
 
 
-News = Advanced | Streamed | Ended | Hire
+ToCaller = Committed | Streamed | Ended | CreateWorker
 
 
-class Hub(Protocol):
+class OrchestratorClient(Protocol):
     """The orchestrator as its caller sees it, whether it is in this process or in an actor."""
 
-    async def start(self, spec: RunSpec, kit: Packed, warnings: list[str]) -> None: ...
-    async def resume(self, spec: RunSpec, kit: Packed) -> None: ...
+    async def start(self, spec: RunSpec, objects: SerializedObjects, warnings: list[str]) -> None: ...
+    async def resume(self, spec: RunSpec, objects: SerializedObjects) -> None: ...
     async def ask(self, run: str, request: Ask[Any]) -> Any: ...
     async def suspend(self, run: str) -> None: ...
     async def warm(self) -> None: ...
-    async def news(self) -> list[News]: ...
+    async def updates(self) -> list[ToCaller]: ...
     async def close(self) -> None: ...
 
 

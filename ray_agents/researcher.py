@@ -13,8 +13,8 @@ from ray_agents.core.evidence import Cited
 from ray_agents.core.result import Result
 from ray_agents.driver.batch import Batch
 from ray_agents.driver.follow_up import background
-from ray_agents.driver.run import Run, Team, checked_text
-from ray_agents.driver.session import Desk
+from ray_agents.driver.run import Run, Team, check_text
+from ray_agents.driver.session import Session
 from ray_agents.journal import RunRecord
 
 
@@ -25,7 +25,7 @@ class Researcher:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._desk = Desk(options)
+        self._session = Session(options)
 
     async def __aenter__(self) -> Self:
         return self
@@ -35,54 +35,54 @@ class Researcher:
 
     async def close(self) -> None:
         """Stop the actors, and Ray if we started it. Unfinished runs can be resumed."""
-        await self._desk.close()
+        await self._session.close()
 
     async def prepare(self) -> None:
         """Check the options, index the documents and start the local model now, not with the first run."""
-        await self._desk.prepare(self._desk.settings({}))
+        await self._session.prepare(self._session.settings({}))
 
     async def warm(self) -> None:
         """Start Ray and the whole pool of actors now, so that no run waits for them."""
-        await (await self._desk.hub()).warm()
+        await (await self._session.orchestrator()).warm()
 
     async def ask(self, question: str, *, follows: str | None = None, **options: Unpack[Options]) -> Result:
         """Research a question. If this call is cancelled, the run stops and can be resumed."""
-        return await self._desk.see_through(await self.start(question, follows=follows, **options))
+        return await self._session.see_through(await self.start(question, follows=follows, **options))
 
     async def start(
         self, question: str, *, follows: str | Cited | None = None, **options: Unpack[Options]
     ) -> Run:
         """Begin a run and return its handle. It `follows` a finished run's id, or an exchange of your own."""
-        question = checked_text(question, "question")
+        question = check_text(question, "question")
         earlier = await self._background(follows) if follows and isinstance(follows, str) else follows or None
-        return await self._desk.launch(
-            await self._desk.prepare(self._desk.settings(options)), question, background=earlier
+        return await self._session.launch(
+            await self._session.prepare(self._session.settings(options)), question, background=earlier
         )
 
     async def team(self, question: str, **options: Unpack[Options]) -> Team:
         """Begin a run in which your code spawns the agents. `question` is what the merger will answer."""
-        question = checked_text(question, "question")
-        team = await self._desk.launch(
-            await self._desk.prepare(self._desk.settings(options), driven=True), question
+        question = check_text(question, "question")
+        team = await self._session.launch(
+            await self._session.prepare(self._session.settings(options), driven=True), question
         )
         assert isinstance(team, Team)
         return team
 
     async def resume(self, run_id: str, **options: Unpack[Options]) -> Run:
         """Carry on an interrupted or failed run. Of the options, it takes only the Python objects."""
-        return await self._desk.resume(run_id, self._desk.settings(options))
+        return await self._session.resume(run_id, self._session.settings(options))
 
     async def get(self, run_id: str) -> Run:
         """A handle on any run in the journal, even one that another process drives. A prefix will do."""
-        return await self._desk.get(run_id)
+        return await self._session.get(run_id)
 
     async def runs(self, limit: int = -1, **labels: str) -> list[RunRecord]:
         """The runs in the journal that have these labels, newest first."""
-        return await asyncio.to_thread(self._desk.journal.runs, limit, **labels)
+        return await asyncio.to_thread(self._session.journal.runs, limit, **labels)
 
     async def delete(self, run_id: str) -> None:
         """Remove a run that is not running from the journal."""
-        await asyncio.to_thread(self._desk.journal.delete, (await self.get(run_id)).id)
+        await asyncio.to_thread(self._session.journal.delete, (await self.get(run_id)).id)
 
     async def ask_many(
         self,
@@ -101,14 +101,14 @@ class Researcher:
         total = check({"max_cost": options.pop("max_cost", None)}).max_cost
         if concurrency < 1:
             raise UsageError("`concurrency` must be 1 or more.")
-        batch = Batch(self._desk, name or secrets.token_hex(8), total, concurrency)
+        batch = Batch(self._session, name or secrets.token_hex(8), total, concurrency)
         async with aclosing(batch.run(questions, {**options, "max_cost": max_cost_each})) as results:
             async for pair in results:
                 yield pair
 
     async def _background(self, run_id: str) -> Cited:
         run = await self.get(run_id)
-        if not (result := await asyncio.to_thread(self._desk.journal.result, run.id)):
+        if not (result := await asyncio.to_thread(self._session.journal.result, run.id)):
             raise UsageError(f"Run {run.id} has not ended, so it cannot be followed up yet.")
         return background(run.spec, result)
 

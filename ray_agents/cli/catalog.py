@@ -60,15 +60,15 @@ def roles(options: dict[str, Any], as_json: Json = False) -> None:
     """List the roles, and check them."""
     from ray_agents.catalog.roles import load_roles
     from ray_agents.catalog.skills import load_skills
-    from ray_agents.config.extensions import own_tools
-    from ray_agents.config.options import ambient, check
+    from ray_agents.config.extensions import caller_tools
+    from ray_agents.config.options import check, configured_options
     from ray_agents.config.roles import faults_of
-    from ray_agents.core.caller_objects import Kit
+    from ray_agents.core.caller_objects import CallerObjects
 
-    settings = check(ambient() | options)
+    settings = check(configured_options() | options)
     found, problems = load_roles(settings.roles)
-    kit, skills = Kit(tools=own_tools(settings.tools)), load_skills(settings.skills)[0]
-    problems += [fault for role in found.values() for fault in faults_of(role, kit, skills, found)]
+    objects, skills = CallerObjects(tools=caller_tools(settings.tools)), load_skills(settings.skills)[0]
+    problems += [fault for role in found.values() for fault in faults_of(role, objects, skills, found)]
     if as_json:
         out_json([vars(role) for role in found.values()], indent=2)
     else:
@@ -90,11 +90,11 @@ def roles(options: dict[str, Any], as_json: Json = False) -> None:
 def skills(options: dict[str, Any], as_json: Json = False) -> None:
     """Print the tree of skills, with the tokens that each costs when listed and when loaded."""
     from ray_agents.catalog.skills import load_skills
-    from ray_agents.config.options import ambient, check
+    from ray_agents.config.options import check, configured_options
     from ray_agents.core.text import estimate_tokens
     from ray_agents.tools.skills import skill_text
 
-    found, problems = load_skills(check(ambient() | options).skills)
+    found, problems = load_skills(check(configured_options() | options).skills)
 
     def below(parent: str | None, depth: int) -> Iterator[dict[str, Any]]:
         for skill in (skill for skill in found.values() if skill.parent == parent):

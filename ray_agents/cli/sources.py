@@ -27,10 +27,12 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Search your documents or the web."""
-    from ray_agents.driver.search import look_up
+    from ray_agents.driver.search import search_sources
 
     async def show() -> None:
-        async for query, hits in look_up(queries, limit, options, warn=lambda text: say(f"Warning: {text}")):
+        async for query, hits in search_sources(
+            queries, limit, options, warn=lambda text: say(f"Warning: {text}")
+        ):
             if as_json:
                 out_json({"query": query, "hits": [vars(hit) for hit in hits]})
                 continue
@@ -49,9 +51,9 @@ def read(
     as_json: Json = False,
 ) -> None:
     """Print the text of files or web pages."""
-    from ray_agents.config.options import ambient, check
+    from ray_agents.config.options import check, configured_options
 
-    allowed = check(ambient() | options).allow_hosts
+    allowed = check(configured_options() | options).allow_hosts
     failures: list[RayAgentsError] = []
     for place in places:
         try:

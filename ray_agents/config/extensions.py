@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ray_agents.config.options import Settings
-from ray_agents.core.caller_objects import Kit
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError, describe
 from ray_agents.core.messages import JsonSchema
 from ray_agents.core.middleware import Middleware
@@ -26,7 +26,7 @@ from ray_agents.web.filters import narrow
 _tool_of = lru_cache(256)(tool)  # the same tool pickles the same, so actors need not load it for each run
 
 
-def own_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
+def caller_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
     for item in (_imported(item) if isinstance(item, str) and ":" in item else item for item in given):
         if not isinstance(item, str):
@@ -47,8 +47,8 @@ def _imported(name: str) -> Any:
         raise UsageError(f"Cannot import the tool {name}: {describe(error)}") from None
 
 
-def own_middleware(settings: Settings, level: Level, kit: Kit) -> tuple[str, ...]:
-    """The names of the run's middleware. The caller's own objects go into `kit`."""
+def caller_middleware(settings: Settings, level: Level, objects: CallerObjects) -> tuple[str, ...]:
+    """The names of the run's middleware. The caller's own objects go into `objects`."""
     names: list[str] = []
     for item in (...,) if settings.middleware is None else settings.middleware:
         if item is ... or item == "...":
@@ -57,7 +57,7 @@ def own_middleware(settings: Settings, level: Level, kit: Kit) -> tuple[str, ...
             names.append(item)
         elif isinstance(item, Middleware):
             name = type(item).__name__
-            while kit.middleware.setdefault(name, item) is not item:
+            while objects.middleware.setdefault(name, item) is not item:
                 name += "+"
             names.append(name)
         else:
@@ -65,7 +65,7 @@ def own_middleware(settings: Settings, level: Level, kit: Kit) -> tuple[str, ...
     return tuple(dict.fromkeys(names))
 
 
-def own_backends(settings: Settings) -> dict[str, Any]:
+def caller_backends(settings: Settings) -> dict[str, Any]:
     own = [item for item in settings.search or () if not isinstance(item, str)]
     if strange := [item for item in own if not (hasattr(item, "name") and hasattr(item, "search"))]:
         raise UsageError(f"{strange[0]!r:.60} is no search back end. It needs a `name` and a `search`.")

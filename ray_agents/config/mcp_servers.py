@@ -50,14 +50,14 @@ class _Entry(BaseModel):
 
 
 @dataclass
-class Offer:
+class McpTools:
     tools: dict[str, Tool] = field(default_factory=dict)
     roles_only: set[str] = field(default_factory=set)  # the tools that an agent gets only through its role
 
 
-def mcp_tools(given: Any, needs: Collection[str] | None = None) -> Offer:
+def mcp_tools(given: Any, needs: Collection[str] | None = None) -> McpTools:
     """Blocks while it asks each server for its tools. A resume gives its run's `needs`, to ask only those."""
-    offer = Offer()
+    served = McpTools()
     entries = {name: _entry(name, value) for name, value in _named(given)}
     wanted = {
         _server(name, entry): entry
@@ -66,7 +66,7 @@ def mcp_tools(given: Any, needs: Collection[str] | None = None) -> Offer:
         and (needs is None or any(need.startswith(f"tool {mcp_name(name, '')}") for need in needs))
     }
     if not wanted:
-        return offer
+        return served
     if not find_spec("mcp"):
         raise UsageError("MCP is not installed: run pip install 'ray-agents[mcp]'.")
     for (server, entry), listed in zip(wanted.items(), asyncio.run(_list_all(wanted)), strict=True):
@@ -75,9 +75,9 @@ def mcp_tools(given: Any, needs: Collection[str] | None = None) -> Offer:
         if strange := [name for name in entry.tools or () if name not in listed]:
             raise UsageError(f"MCP server {server.name}: {unknown('tool', strange[0], listed)}")
         for tool in (listed[name] for name in (listed if entry.tools is None else entry.tools)):
-            offer.tools[tool.name] = replace(tool, price=entry.price, timeout=entry.tool_timeout)
-            offer.roles_only.update([tool.name] * entry.roles_only)
-    return offer
+            served.tools[tool.name] = replace(tool, price=entry.price, timeout=entry.tool_timeout)
+            served.roles_only.update([tool.name] * entry.roles_only)
+    return served
 
 
 async def _list_all(servers: Collection[Server]) -> list[dict[str, Tool] | ToolError]:

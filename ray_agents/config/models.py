@@ -13,12 +13,12 @@ from ray_agents.models.providers import PROVIDERS, has_key, resolve
 
 
 @dataclass
-class Cast:
+class ResolvedModels:
     specs: dict[str, ModelSpec] = field(default_factory=dict)  # as in `RunSpec.models`
     objects: dict[str, Model] = field(default_factory=dict)  # the caller's own, by name
 
 
-def cast_models(settings: Settings, level: Level, others: Iterable[str]) -> Cast:
+def resolve_models(settings: Settings, level: Level, others: Iterable[str]) -> ResolvedModels:
     """The main, small and fallback models, and the `others` that roles or a mix of researchers name."""
     if settings.model is None:
         choice = _levels_choice(level)
@@ -31,21 +31,21 @@ def cast_models(settings: Settings, level: Level, others: Iterable[str]) -> Cast
     if settings.base_url and settings.model is None and not str(wanted["main"]).startswith("chat/"):
         raise UsageError("A base URL needs the model's name too: add --model chat/NAME.")
 
-    cast = Cast()
+    models = ResolvedModels()
     for key, model in wanted.items():
         if model is not None:
-            spec = _describe(model, settings, wanted["main"], cast.objects)
+            spec = _describe(model, settings, wanted["main"], models.objects)
             if key == "small" and settings.small_price:
                 spec = replace(spec, price=settings.small_price)
-            limited = key == "main" or spec.provider == cast.specs["main"].provider
-            cast.specs[key] = replace(
+            limited = key == "main" or spec.provider == models.specs["main"].provider
+            models.specs[key] = replace(
                 spec,
                 reasoning=spec.reasoning or (level.reasoning if key != "small" else None),
                 stream=spec.stream and settings.stream,
                 echo_reasoning=spec.echo_reasoning and settings.echo_reasoning,
                 rate_limit=spec.rate_limit or (settings.rate_limit if limited else None),
             )
-    return cast
+    return models
 
 
 def _levels_choice(level: Level) -> ModelChoice:

@@ -86,7 +86,7 @@ class Options(TypedDict, total=False):
     placement_timeout: float
 
 
-WHOLE = ("address", "inline", "max_actors", "placement_timeout")
+RESEARCHER_OPTIONS = ("address", "inline", "max_actors", "placement_timeout")
 _LISTS = (
     *("docs", "search", "domains", "allow_hosts", "tools"),
     *("middleware", "skills", "roles", "researchers"),
@@ -187,7 +187,7 @@ def check(options: Mapping[str, Any]) -> Settings:
         raise UsageError(first_fault(error)[1]) from None
 
 
-def ambient() -> dict[str, Any]:
+def configured_options() -> dict[str, Any]:
     """The options that ray-agents.toml and the environment set."""
     options = _from_file() if FILE.exists() else {}
     for name in Settings.model_fields:

@@ -1,4 +1,4 @@
-"""From settings to everything that defines a run. Mistakes are found here, before any spending."""
+"""Resolves settings into the spec of a run. Mistakes are found here, before any spending."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -7,19 +7,19 @@ from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import load_level
 from ray_agents.catalog.skills import load_skills
 from ray_agents.config.extensions import (
+    caller_backends,
+    caller_middleware,
+    caller_tools,
     keys_for,
-    own_backends,
-    own_middleware,
-    own_tools,
     require_prices,
     schema_of,
     sources_of,
 )
 from ray_agents.config.mcp_servers import mcp_tools
-from ray_agents.config.models import cast_models
+from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings
-from ray_agents.config.roles import staff
-from ray_agents.core.caller_objects import Kit
+from ray_agents.config.roles import resolve_roles
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.middleware import load_middleware
@@ -29,43 +29,43 @@ READER_SEARCH_TOKENS = 600  # a model that cannot plan reads slowly, and loses i
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ResolvedRun:
     """A run, but for its id and question."""
 
     spec: RunSpec
-    kit: Kit
+    objects: CallerObjects
     warnings: list[str]
 
 
-def assemble(settings: Settings, driven: bool = False) -> Recipe:
-    kit = Kit(tools=own_tools(settings.tools), backends=own_backends(settings))
-    offer = mcp_tools(settings.mcp)
-    kit.tools.update({name: tool for name, tool in offer.tools.items() if name not in offer.roles_only})
-    level = _level(settings, kit)
-    kit.tools.update(offer.tools)
+def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
+    objects = CallerObjects(tools=caller_tools(settings.tools), backends=caller_backends(settings))
+    served = mcp_tools(settings.mcp)
+    objects.tools.update({name: tool for name, tool in served.tools.items() if name not in served.roles_only})
+    level = _level(settings, objects)
+    objects.tools.update(served.tools)
     skills, warnings = _skills(settings)
     if strange := [name for name in level.preload_skills if name not in skills]:
         raise UsageError(unknown("skill", strange[0], skills))
-    roles, lead = staff(settings, level, kit, skills, driven, warnings)
+    roles, lead = resolve_roles(settings, level, objects, skills, driven, warnings)
 
     named = [role.model for role in roles.values() if role.model]
-    cast = cast_models(settings, level, [*named, *(r for r in settings.researchers if r not in roles)])
-    if unpriced := [model.name for model in cast.specs.values() if model.price is None]:
+    models = resolve_models(settings, level, [*named, *(r for r in settings.researchers if r not in roles)])
+    if unpriced := [model.name for model in models.specs.values() if model.price is None]:
         if settings.max_cost is not None or (lead and roles[lead].max_cost is not None):
-            require_prices(cast.specs.values())
+            require_prices(models.specs.values())
         warnings.append(
             f"{unpriced[0]} has no known price, so its cost is not counted or capped. See --price."
         )
         level = replace(level, limits=replace(level.limits, max_cost=None))
-    if not cast.specs["main"].plans:
+    if not models.specs["main"].plans:
         level = replace(level, search_tokens=min(level.search_tokens, READER_SEARCH_TOKENS))
-    kit.models.update(cast.objects)
+    objects.models.update(models.objects)
 
     spec = RunSpec(
         id="",
         question="",
         level=level,
-        models=cast.specs,
+        models=models.specs,
         today=date.today(),
         sources=sources_of(settings),
         roles=roles,
@@ -75,36 +75,38 @@ def assemble(settings: Settings, driven: bool = False) -> Recipe:
         output=schema_of(settings.output),
         instructions=settings.instructions,
         driven=driven,
-        needs=tuple(kit.objects),
+        needs=tuple(objects.by_name),
         imports=tuple(name for name in settings.tools if isinstance(name, str) and ":" in name),
         labels=settings.labels,
     )
-    return Recipe(spec, replace(kit, keys=keys_for(spec)), warnings)
+    return ResolvedRun(spec, replace(objects, keys=keys_for(spec)), warnings)
 
 
-def reassemble(spec: RunSpec, settings: Settings) -> Recipe:
+def resolve_resumed_run(spec: RunSpec, settings: Settings) -> ResolvedRun:
     """A journalled run again. Only keys and Python objects are taken from today's settings."""
-    kit = Kit(keys_for(spec), own_tools((*spec.imports, *settings.tools)), backends=own_backends(settings))
-    kit.tools.update(mcp_tools(settings.mcp, spec.needs).tools)
-    if lost := [part for part in spec.needs if part.startswith("tool mcp__") and part not in kit.objects]:
+    objects = CallerObjects(
+        keys_for(spec), caller_tools((*spec.imports, *settings.tools)), backends=caller_backends(settings)
+    )
+    objects.tools.update(mcp_tools(settings.mcp, spec.needs).tools)
+    if lost := [part for part in spec.needs if part.startswith("tool mcp__") and part not in objects.by_name]:
         raise UsageError(f"Run {spec.id} had the {lost[0]}. A journal holds no MCP server: give --mcp again.")
-    own_middleware(settings, spec.level, kit)
+    caller_middleware(settings, spec.level, objects)
     for model in (settings.model, settings.small_model, settings.fallback_model):
         if model is not None and not isinstance(model, str | ModelSpec):
-            kit.models.update(cast_models(settings, spec.level, ()).objects)
-    if missing := [part for part in spec.needs if part not in kit.objects]:
+            objects.models.update(resolve_models(settings, spec.level, ()).objects)
+    if missing := [part for part in spec.needs if part not in objects.by_name]:
         raise UsageError(
             f"Run {spec.id} used Python objects that a journal cannot hold: {', '.join(missing)}. "
             "Resume it from Python, with a Researcher that has them."
         )
-    return Recipe(spec, kit, [])
+    return ResolvedRun(spec, objects, [])
 
 
-def _level(settings: Settings, kit: Kit) -> Level:
+def _level(settings: Settings, objects: CallerObjects) -> Level:
     level = settings.effort if isinstance(settings.effort, Level) else load_level(str(settings.effort))
     tools = (*level.tools, *(name for name in settings.tools if isinstance(name, str) and ":" not in name))
-    if strange := [name for name in tools if name not in BUILT_IN_TOOLS and name not in kit.tools]:
-        raise UsageError(unknown("tool", strange[0], [*BUILT_IN_TOOLS, *kit.tools]))
+    if strange := [name for name in tools if name not in BUILT_IN_TOOLS and name not in objects.tools]:
+        raise UsageError(unknown("tool", strange[0], [*BUILT_IN_TOOLS, *objects.tools]))
     options = level.middleware_options | {
         name: level.middleware_options.get(name, {}) | values
         for name, values in settings.middleware_options.items()
@@ -112,12 +114,12 @@ def _level(settings: Settings, kit: Kit) -> Level:
     level = replace(
         level,
         limits=settings.limits.over(level.limits),
-        tools=tuple(dict.fromkeys((*tools, *kit.tools))),
-        middleware=own_middleware(settings, level, kit),
+        tools=tuple(dict.fromkeys((*tools, *objects.tools))),
+        middleware=caller_middleware(settings, level, objects),
         middleware_options=options,
         fanout=settings.fanout or (max(level.fanout, len(settings.researchers))),
     )
-    for name in {*level.middleware, *options} - kit.middleware.keys():
+    for name in {*level.middleware, *options} - objects.middleware.keys():
         load_middleware(name, options.get(name, {}))
     return level
 

@@ -8,15 +8,20 @@ from ray_agents.catalog.files import unknown
 from ray_agents.catalog.roles import check_role, load_roles
 from ray_agents.catalog.tool_names import with_mcp
 from ray_agents.config.options import Settings
-from ray_agents.core.caller_objects import Kit
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, Role
 
 _MODEL_ALIASES = ("main", "small", "local")
 
 
-def staff(
-    settings: Settings, level: Level, kit: Kit, skills: Collection[str], driven: bool, warnings: list[str]
+def resolve_roles(
+    settings: Settings,
+    level: Level,
+    objects: CallerObjects,
+    skills: Collection[str],
+    driven: bool,
+    warnings: list[str],
 ) -> tuple[dict[str, Role], str | None]:
     """A faulty role is an error if the run needs it. Otherwise it is left out, with a warning."""
     given = settings.role
@@ -30,12 +35,12 @@ def staff(
 
     sound = {}
     for name, role in roles.items():
-        if not (faults := faults_of(role, kit, skills, roles)):
-            sound[name] = _with_mcp(role, kit)
+        if not (faults := faults_of(role, objects, skills, roles)):
+            sound[name] = _with_mcp(role, objects)
         elif name in leading or (name == "merger" and (driven or level.fanout)):
             raise UsageError(faults[0])
         warnings += faults
-        if name in leading and (absent := [t for t in role.tools or () if not with_mcp([t], kit.tools)]):
+        if name in leading and (absent := [t for t in role.tools or () if not with_mcp([t], objects.tools)]):
             warnings.append(f"Role {name} runs without {absent[0]}: its MCP server is not set. See --mcp.")
     lead_tools = roles[lead].tools if lead else None
     if not (driven or level.fanout or "spawn_agent" in (level.tools if lead_tools is None else lead_tools)):
@@ -54,16 +59,18 @@ def staff(
     return sound, lead
 
 
-def _with_mcp(role: Role, kit: Kit) -> Role:
-    denied = with_mcp(role.disallowed_tools, kit.tools)
-    return replace(role, tools=role.tools and with_mcp(role.tools, kit.tools), disallowed_tools=denied)
+def _with_mcp(role: Role, objects: CallerObjects) -> Role:
+    denied = with_mcp(role.disallowed_tools, objects.tools)
+    return replace(role, tools=role.tools and with_mcp(role.tools, objects.tools), disallowed_tools=denied)
 
 
-def faults_of(role: Role, kit: Kit, skills: Collection[str], roles: Collection[str]) -> list[str]:
+def faults_of(
+    role: Role, objects: CallerObjects, skills: Collection[str], roles: Collection[str]
+) -> list[str]:
     return check_role(
-        _with_mcp(role, kit),
-        tools=[*tools.BUILT_IN, *kit.tools],
+        _with_mcp(role, objects),
+        tools=[*tools.BUILT_IN, *objects.tools],
         skills=skills,
         roles=roles,
-        middleware=[*middleware.BUILT_IN, *kit.middleware],
+        middleware=[*middleware.BUILT_IN, *objects.middleware],
     )

@@ -12,11 +12,11 @@ import anyio
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core import events as ev
-from ray_agents.core.caller_objects import Kit, Resources
-from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, render, unlisted
+from ray_agents.core.caller_objects import CallerObjects, Resources
+from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, escape_passage_lines, render
 from ray_agents.core.host import Claim, Host
 from ray_agents.core.messages import JsonSchema, Message, Request
-from ray_agents.core.meter import Meter, Terms, message_bytes, request_bytes
+from ray_agents.core.meter import CallInfo, Meter, message_bytes, request_bytes
 from ray_agents.core.middleware import Middleware
 from ray_agents.core.specs import AgentSpec, ModelSpec, RunSpec
 from ray_agents.core.state import AgentState
@@ -30,7 +30,7 @@ QUOTE_TOKENS = 8000  # of the passages that come with a report; the rest are cit
 class Agent:
     run: RunSpec
     spec: AgentSpec
-    kit: Kit
+    objects: CallerObjects
     host: Host
     meter: Meter
     system: str
@@ -113,7 +113,7 @@ class Agent:
         """One call outside the agent's context, on its budget. Raises `ModelError` or `OverBudget`."""
         request = Request("", (Message("user", prompt),), max_output_tokens=max_tokens, output_schema=schema)
         model = self.run.models["small"] if small else self.model
-        return (await self.meter.complete(request, [model], Terms(purpose))).message.text
+        return (await self.meter.complete(request, [model], CallInfo(purpose))).message.text
 
     def charge(self, dollars: float, purpose: str) -> AbstractAsyncContextManager[None]:
         """Pay a fixed price for an `async with` block, or raise `OverBudget`. An exception refunds it."""
@@ -155,9 +155,9 @@ class Agent:
     def admit(self, cited: Cited) -> str:
         """Another agent's words for the context: renumbered, and followed by the quotes that fit."""
         if not cited.passages:
-            return unlisted(cited.text)
+            return escape_passage_lines(cited.text)
         self.number(cited.passages)
-        text = unlisted(self.state.evidence.adopt(cited.text, Evidence(cited.passages).get))
+        text = escape_passage_lines(self.state.evidence.adopt(cited.text, Evidence(cited.passages).get))
         room = min(self.model.context_window // 8, QUOTE_TOKENS)
         sizes = accumulate(estimate_tokens(p.text + p.url + p.title) for p in cited.passages)
         return f"{text}\n\n{self.show(cited.passages[: sum(size <= room for size in sizes)])}".strip()
@@ -180,4 +180,4 @@ class Agent:
 
     def warn(self, text: str) -> None:
         """Tell the user, in the result. The same warning is given once per run."""
-        self.emit(ev.Warned(self.kit.redact(text)))
+        self.emit(ev.Warned(self.objects.redact(text)))

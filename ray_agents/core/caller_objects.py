@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Kit:
+class CallerObjects:
     """Sent to actors in memory only. A `RunSpec` refers to its parts by name."""
 
     keys: dict[str, str] = field(default_factory=dict, repr=False)  # by environment variable
@@ -24,7 +24,7 @@ class Kit:
     backends: dict[str, Any] = field(default_factory=dict)  # the caller's own search back ends
 
     @property
-    def objects(self) -> dict[str, object]:
+    def by_name(self) -> dict[str, object]:
         """The caller's Python objects, under names for people: "tool lookup", "model scripted"."""
         return {
             **{f"tool {name}": part for name, part in self.tools.items()},

@@ -8,7 +8,7 @@ import anyio
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError, describe
-from ray_agents.core.evidence import disarm, render
+from ray_agents.core.evidence import escape_markers, render
 from ray_agents.core.host import Commit
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.middleware import CallTool
@@ -54,7 +54,7 @@ async def open_with_search(agent: Agent) -> None:
     if not plans:  # on a CPU it reads some 30 tokens a second, and more text only distracts it
         sizes = accumulate(estimate_tokens(render([(1, passage)])) for passage in passages)
         passages = passages[: max(1, sum(size <= agent.model.context_window // 7 for size in sizes))]
-    results = agent.show(passages) or disarm(found.text)
+    results = agent.show(passages) or escape_markers(found.text)
     text = agent.run.prompt("opening" if plans else "reader_opening", results=results, question=agent.task)
     agent.emit(ev.MessageAdded(Message("user", text, tag="opening")))
 
@@ -65,7 +65,7 @@ async def _answer(agent: Agent, call: ToolCall) -> None:
 
 def _finish(agent: Agent, call: ToolCall, output: ToolOutput) -> None:
     unread = [mail for mail in output.mail if mail in agent.inbox]
-    text = output.text if output.pinned else clip(disarm(output.text), MAX_RESULT_CHARACTERS)
+    text = output.text if output.pinned else clip(escape_markers(output.text), MAX_RESULT_CHARACTERS)
     parts = [
         f"Error: {text}" if output.failed else text,
         agent.show(output.passages),
@@ -128,4 +128,4 @@ async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
 
 
 def _failure(agent: Agent, error: BaseException) -> ToolOutput:
-    return ToolOutput(agent.kit.redact(describe(error)), failed=True)
+    return ToolOutput(agent.objects.redact(describe(error)), failed=True)

@@ -71,7 +71,8 @@ class Evidence:
 
     def state(self, finding: Finding) -> str:
         """A finding as text, cited with this table's numbers."""
-        return f"{disarm(finding.text)} {''.join(f'[{self.number(p)}]' for p in finding.passages)}".rstrip()
+        numbers = "".join(f"[{self.number(p)}]" for p in finding.passages)
+        return f"{escape_markers(finding.text)} {numbers}".rstrip()
 
     def cite(self, text: str) -> Cited:
         """Make text that uses this table's numbers stand on its own, numbered by first appearance."""
@@ -106,12 +107,12 @@ def _expand(numbers: str) -> list[int]:
     return [n for first, last in spans for n in range(int(first), int(last or first) + 1)[:50]]
 
 
-def disarm(text: str) -> str:
+def escape_markers(text: str) -> str:
     """Pad bracketed numbers in a tool's text. It stays valid JSON or code, but holds no marker."""
     return _LOOKALIKE.sub(r"[ \1 ]", text)
 
 
-def unlisted(text: str) -> str:
+def escape_passage_lines(text: str) -> str:
     """A model's words with their markers intact, but with no line that could pass for a passage."""
     return _SHOWN.sub(r"- \g<0>", text)
 

@@ -21,13 +21,13 @@ from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, descr
 from ray_agents.core.host import Commit, Finish
 from ray_agents.core.log import log
 from ray_agents.core.messages import Message, OnText, Reply, Request
-from ray_agents.core.meter import Terms
+from ray_agents.core.meter import CallInfo
 from ray_agents.core.middleware import CallModel
 from ray_agents.core.result import Report, StopReason
-from ray_agents.core.shrink import ever_smaller, flatten
+from ray_agents.core.shrink import flatten, smaller_versions
 from ray_agents.core.state import Measured
 
-MAX_DUDS = 3  # useless replies in a row before we stop asking
+MAX_USELESS_REPLIES = 3  # useless replies in a row before we stop asking
 MAX_OVERFLOWS = 3
 
 
@@ -53,8 +53,8 @@ async def _work(agent: Agent) -> Report:
         return report_findings(agent, agent.state.closing)
     except Exception as error:
         if not isinstance(error, RayAgentsError):
-            log.info("agent failed", traceback=agent.kit.redact(traceback.format_exc()))
-        return report_findings(agent, "error", agent.kit.redact(describe(error)))
+            log.info("agent failed", traceback=agent.objects.redact(traceback.format_exc()))
+        return report_findings(agent, "error", agent.objects.redact(describe(error)))
 
 
 async def _research(agent: Agent) -> StopReason:
@@ -64,7 +64,7 @@ async def _research(agent: Agent) -> StopReason:
         task = "\n\n".join(agent.admit(part) for part in (agent.run.background, agent.spec.task) if part)
         agent.emit(ev.MessageAdded(Message("user", task, pinned=True, tag="task")))
     await open_with_search(agent)
-    duds = 0
+    useless = 0
     while True:
         await run_pending(agent)
         _read_mail(agent)
@@ -76,7 +76,7 @@ async def _research(agent: Agent) -> StopReason:
             return "max_steps"
         if state.calls and state.steps and agent.tool_calls_left <= 0:
             return "max_tool_calls"
-        if duds >= MAX_DUDS:
+        if useless >= MAX_USELESS_REPLIES:
             return "stalled"
         try:
             reply = await _step(agent)
@@ -86,7 +86,7 @@ async def _research(agent: Agent) -> StopReason:
             if error.kind == "overflow":
                 return "context_window"
             raise
-        duds = 0 if any(call.problem is None for call in reply.calls) or agent.inbox else duds + 1
+        useless = 0 if any(call.problem is None for call in reply.calls) or agent.inbox else useless + 1
 
 
 def _read_mail(agent: Agent) -> None:
@@ -157,7 +157,7 @@ async def _close(agent: Agent) -> bool:
 
 
 async def _call_shrinking(agent: Agent, request: Request) -> ev.ModelReplied | None:
-    for messages in ever_smaller(request.messages, agent.state.measured.messages):
+    for messages in smaller_versions(request.messages, agent.state.measured.messages):
         try:
             replied = await _call_model(agent, replace(request, messages=messages))
         except OverBudget:
@@ -191,8 +191,10 @@ async def _call_model(agent: Agent, request: Request) -> ev.ModelReplied:
             request.tools,
             tuple(state.history[:known]),
         )
-        terms = Terms("step", state.measured if same else Measured(), spec.closing_tokens, not sent.use_tools)
-        reply = await agent.meter.complete(sent, models, terms, stream if spec.answers else None)
+        info = CallInfo(
+            "step", state.measured if same else Measured(), spec.closing_tokens, not sent.use_tools
+        )
+        reply = await agent.meter.complete(sent, models, info, stream if spec.answers else None)
         counted = reply.tokens.input + reply.tokens.output if reply.tokens and sent is request else None
         return reply
 

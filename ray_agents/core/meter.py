@@ -28,7 +28,7 @@ FRAMING = 16  # tokens that a chat template may add around a message
 
 
 @dataclass(frozen=True)
-class Terms:
+class CallInfo:
     """What the meter must know of a call, beyond its request."""
 
     purpose: str
@@ -73,18 +73,18 @@ class Meter:
         self,
         request: Request,
         models: Sequence[ModelSpec],
-        terms: Terms,
+        info: CallInfo,
         stream: Callable[[], OnText] | None = None,
     ) -> Reply:
         """Call the first model, with retries, and then its fallbacks. `stream` starts an attempt's text."""
         model, *fallbacks = models
         try:
-            return await self._persist(request, model, terms, stream)
+            return await self._persist(request, model, info, stream)
         except ModelError as error:
             if error.kind == "overflow" or not fallbacks:
                 raise
             self._host.emit(Warned(f"{error} Using {fallbacks[0].name} instead."))
-        return await self.complete(request, fallbacks, terms, stream)
+        return await self.complete(request, fallbacks, info, stream)
 
     @asynccontextmanager
     async def charge(self, dollars: float, purpose: str) -> AsyncIterator[None]:
@@ -105,13 +105,13 @@ class Meter:
             self._host.emit(settled)
 
     async def _persist(
-        self, request: Request, model: ModelSpec, terms: Terms, stream: Callable[[], OnText] | None
+        self, request: Request, model: ModelSpec, info: CallInfo, stream: Callable[[], OnText] | None
     ) -> Reply:
         attempt = 0
         while model.name not in self._denied:
             attempt += 1
             try:
-                return await self._attempt(request, model, terms, stream() if stream else None)
+                return await self._attempt(request, model, info, stream() if stream else None)
             except ModelError as error:
                 if error.kind == "denied":
                     self._denied[model.name] = error
@@ -124,12 +124,12 @@ class Meter:
         raise self._denied[model.name].with_traceback(None)
 
     async def _attempt(
-        self, request: Request, model: ModelSpec, terms: Terms, on_text: OnText | None
+        self, request: Request, model: ModelSpec, info: CallInfo, on_text: OnText | None
     ) -> Reply:
         price = model.price or FREE
-        size = most_input(request, model.name, terms.measured)
+        size = most_input(request, model.name, info.measured)
         wanted = min(request.max_output_tokens, model.max_output_tokens)
-        reservation = _reservation(model, terms, size, wanted)
+        reservation = _reservation(model, info, size, wanted)
         id, amount = await self._reserve(reservation)
         if amount < reservation.most:
             wanted = int((amount - price.worst(size, 0)) * 1e6 / price.at(size).output + 1e-6)
@@ -167,17 +167,17 @@ class Meter:
         return reservation.id, grant.amount
 
 
-def _reservation(model: ModelSpec, terms: Terms, size: int, wanted: int) -> Reserve:
+def _reservation(model: ModelSpec, info: CallInfo, size: int, wanted: int) -> Reserve:
     price = model.price or FREE
-    enough = (terms.closing_tokens if terms.last else None) or ENOUGH_OUTPUT
+    enough = (info.closing_tokens if info.last else None) or ENOUGH_OUTPUT
     costs = [price.worst(size, min(wanted, tokens)) for tokens in (LEAST_OUTPUT, enough, wanted)]
     holdback = None
-    if terms.last:
+    if info.last:
         holdback = 0.0
-    elif terms.closing_tokens:
+    elif info.closing_tokens:
         # This step will probably add as much as the last one did, and the last call must read that too.
-        growth = size - terms.measured.tokens if terms.measured.tokens else 0
-        holdback = price.worst(size + growth, terms.closing_tokens)
+        growth = size - info.measured.tokens if info.measured.tokens else 0
+        holdback = price.worst(size + growth, info.closing_tokens)
     return Reserve(
-        secrets.token_hex(6), terms.purpose, costs[0], costs[1], costs[2], holdback, model.name, size
+        secrets.token_hex(6), info.purpose, costs[0], costs[1], costs[2], holdback, model.name, size
     )

@@ -1,4 +1,4 @@
-"""The three seams of the loop."""
+"""The three hooks of the loop."""
 
 from __future__ import annotations
 

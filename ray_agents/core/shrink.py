@@ -23,7 +23,7 @@ def flatten(messages: Iterable[Message]) -> Message:
     return Message("user", "\n\n".join(filter(None, lines)))
 
 
-def ever_smaller(messages: tuple[Message, ...], measured: int) -> Iterator[tuple[Message, ...]]:
+def smaller_versions(messages: tuple[Message, ...], measured: int) -> Iterator[tuple[Message, ...]]:
     """The messages, and then smaller and smaller versions. The last message is never cut."""
     yield messages
     *body, last = messages

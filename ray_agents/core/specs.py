@@ -13,7 +13,7 @@ USER = "user"  # the root of every agent tree: whoever asked, or the code that d
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """How to reach a model. Its key travels apart, in the `Kit`."""
+    """How to reach a model. Its key travels apart, in the `CallerObjects`."""
 
     name: str  # provider/name
     base_url: str = ""

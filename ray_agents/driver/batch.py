@@ -17,18 +17,18 @@ from ray_agents.config.extensions import require_prices
 from ray_agents.config.options import Settings
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
-from ray_agents.driver.run import checked_text
-from ray_agents.driver.session import Desk, Ready
+from ray_agents.driver.run import check_text
+from ray_agents.driver.session import PreparedRun, Session
 from ray_agents.journal import RunRecord
 
 HEADROOM = (
     8  # a cap is cut no lower than this many times the dearest run, since calls reserve their worst case
 )
-KEPT_RECIPES = 64
+KEPT_PREPARED_RUNS = 64
 
 
 @dataclass
-class Purse:
+class BatchBudget:
     free: float
     dearest: float | None = None
     too_little: float = 0.0  # the highest cut cap that a run has used up
@@ -65,15 +65,15 @@ class _Job:
 
 
 class Batch:
-    def __init__(self, desk: Desk, name: str, max_cost: float | None, concurrency: int) -> None:
-        self._desk = desk
+    def __init__(self, session: Session, name: str, max_cost: float | None, concurrency: int) -> None:
+        self._session = session
         self._name = name
         self._max_cost = max_cost
         self._concurrency = concurrency
-        self._purse = Purse(math.inf if max_cost is None else max_cost)
+        self._budget = BatchBudget(math.inf if max_cost is None else max_cost)
         self._earlier: dict[str, RunRecord] = {}  # each question's latest run
         self._interrupted: dict[str, float] = {}  # the caps of such runs, which stay set aside
-        self._recipes: deque[tuple[Settings, Ready]] = deque(maxlen=KEPT_RECIPES)
+        self._prepared: deque[tuple[Settings, PreparedRun]] = deque(maxlen=KEPT_PREPARED_RUNS)
         self._running: dict[asyncio.Task[Result], _Job] = {}
         self._waiting: deque[_Job] = deque()
         self._unasked = 0
@@ -81,9 +81,9 @@ class Batch:
     async def run(
         self, items: Iterable[str | Mapping[str, Any]], options: Mapping[str, Any]
     ) -> AsyncGenerator[tuple[int, Result]]:
-        lock = self._desk.journal.lock(f"batch-{_digest(self._name)}", what=f"The batch {self._name!r}")
+        lock = self._session.journal.lock(f"batch-{_digest(self._name)}", what=f"The batch {self._name!r}")
         try:
-            await asyncio.to_thread(self._take_stock)
+            await asyncio.to_thread(self._load_earlier_runs)
             jobs = self._jobs(items, options)
             while (job := self._waiting.popleft() if self._waiting else next(jobs, None)) or self._running:
                 if job and await self._begin(job):
@@ -108,19 +108,19 @@ class Batch:
         seen: Counter[str] = Counter()
         for index, item in enumerate(items):
             own = {"question": item} if isinstance(item, str) else dict(item)
-            question = checked_text(own.pop("question", ""), "question")
+            question = check_text(own.pop("question", ""), "question")
             seen[key := _digest(own.pop("id", None), question)] += 1
-            yield _Job(index, f"{key}/{seen[key]}", question, self._desk.settings({**options, **own}))
+            yield _Job(index, f"{key}/{seen[key]}", question, self._session.settings({**options, **own}))
 
-    def _take_stock(self) -> None:
-        for record in reversed(self._desk.journal.runs(batch=self._name)):
+    def _load_earlier_runs(self) -> None:
+        for record in reversed(self._session.journal.runs(batch=self._name)):
             self._earlier[record.labels["item"]] = record
             if record.cost_usd is not None:
-                self._purse.book(record.cost_usd, typical=record.status == "completed")
+                self._budget.book(record.cost_usd, typical=record.status == "completed")
             else:
-                cap = self._desk.journal.spec(record.run_id).level.limits.max_cost or math.inf
+                cap = self._session.journal.spec(record.run_id).level.limits.max_cost or math.inf
                 self._interrupted[record.run_id] = cap
-                self._purse.set_aside(cap)
+                self._budget.set_aside(cap)
 
     async def _begin(self, job: _Job) -> bool:
         """Start the job, or give it up for lack of money. False if it must wait for another to end."""
@@ -131,48 +131,50 @@ class Batch:
             job = replace(job, cap=self._interrupted.get(record.run_id, 0.0))
             self._running[asyncio.create_task(self._resume(job, record.run_id))] = job
             return True
-        ready = await self._ready(job.settings)
-        wanted = ready.spec.level.limits.max_cost or math.inf
-        if (cap := self._purse.offer(wanted, slots, alone=not self._running)) is None:
+        prepared = await self._prepare(job.settings)
+        wanted = prepared.spec.level.limits.max_cost or math.inf
+        if (cap := self._budget.offer(wanted, slots, alone=not self._running)) is None:
             return False
         if cap:
-            self._purse.set_aside(cap)
+            self._budget.set_aside(cap)
             job = replace(job, cap=cap, cut=cap < wanted)
-            self._running[asyncio.create_task(self._ask(job, ready))] = job
+            self._running[asyncio.create_task(self._ask(job, prepared))] = job
         else:
             self._unasked += 1
         return True
 
     async def _end(self, job: _Job, result: Result) -> bool:
         """Book what the run spent. False if the money let it do nothing, so that it does not count."""
-        if job.cap:  # otherwise it had ended before, and was booked with the stock
-            self._purse.set_aside(-job.cap)
-            self._purse.book(result.usage.cost_usd, typical=result.stop_reason not in ("error", "max_cost"))
+        if job.cap:  # otherwise it had ended before, and was booked with the earlier runs
+            self._budget.set_aside(-job.cap)
+            self._budget.book(result.usage.cost_usd, typical=result.stop_reason not in ("error", "max_cost"))
         if job.cut and result.stop_reason == "max_cost":
-            self._purse.too_little = max(self._purse.too_little, job.cap)
+            self._budget.too_little = max(self._budget.too_little, job.cap)
             if not result.usage.cost_usd:
-                await asyncio.to_thread(self._desk.journal.delete, result.run_id)
+                await asyncio.to_thread(self._session.journal.delete, result.run_id)
                 self._waiting.append(job)
                 return False
         return True
 
-    async def _ready(self, settings: Settings) -> Ready:
-        if not (ready := next((ready for known, ready in self._recipes if known == settings), None)):
-            self._recipes.appendleft((settings, ready := await self._desk.prepare(settings)))
+    async def _prepare(self, settings: Settings) -> PreparedRun:
+        if not (
+            prepared := next((prepared for known, prepared in self._prepared if known == settings), None)
+        ):
+            self._prepared.appendleft((settings, prepared := await self._session.prepare(settings)))
             if self._max_cost is not None:
-                require_prices(ready.spec.models.values())
-        return ready
+                require_prices(prepared.spec.models.values())
+        return prepared
 
-    async def _ask(self, job: _Job, ready: Ready) -> Result:
-        level, labels = ready.spec.level, ready.spec.labels | {"batch": self._name, "item": job.key}
+    async def _ask(self, job: _Job, prepared: PreparedRun) -> Result:
+        level, labels = prepared.spec.level, prepared.spec.labels | {"batch": self._name, "item": job.key}
         if job.cut:
             level = replace(level, limits=replace(level.limits, max_cost=job.cap))
-        return await self._desk.see_through(
-            await self._desk.launch(ready, job.question, level=level, labels=labels)
+        return await self._session.see_through(
+            await self._session.launch(prepared, job.question, level=level, labels=labels)
         )
 
     async def _resume(self, job: _Job, run_id: str) -> Result:
-        return await self._desk.see_through(await self._desk.resume(run_id, job.settings))
+        return await self._session.see_through(await self._session.resume(run_id, job.settings))
 
 
 def _digest(*parts: object) -> str:

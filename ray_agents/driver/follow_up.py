@@ -1,6 +1,6 @@
 """What a follow-up question is told of the run before it."""
 
-from ray_agents.core.evidence import Cited, Evidence, Passage, disarm
+from ray_agents.core.evidence import Cited, Evidence, Passage, escape_markers
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
 
@@ -12,5 +12,5 @@ def background(earlier: RunSpec, result: Result) -> Cited:
     answer = table.adopt(
         result.answer, Evidence(Passage(c.url, c.title, c.quote) for c in result.citations).get
     )
-    latest = earlier.prompt("background", question=disarm(result.question), answer=answer)
+    latest = earlier.prompt("background", question=escape_markers(result.question), answer=answer)
     return Cited(f"{history}\n\n{latest}".strip(), tuple(table.passages))

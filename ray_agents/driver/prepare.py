@@ -9,12 +9,12 @@ from pathlib import Path
 
 import anyio
 
-from ray_agents.config.resolve import Recipe
+from ray_agents.config.resolve import ResolvedRun
 from ray_agents.core.caller_objects import Resources
 
 
-async def provide(recipe: Recipe, home: Path, resources: Resources) -> Recipe:
-    spec, warnings = recipe.spec, recipe.warnings
+async def provide(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
+    spec, warnings = resolved.spec, resolved.warnings
     if spec.sources.docs:
         skipped = await anyio.to_thread.run_sync(_index, spec.sources.docs, home, abandon_on_cancel=True)
         warnings = [*warnings, *skipped]
@@ -26,7 +26,7 @@ async def provide(recipe: Recipe, home: Path, resources: Resources) -> Recipe:
             models[key] = replace(
                 model, base_url=await resources.get(_serve, model.name, model.context_window)
             )
-    return Recipe(replace(spec, models=models), recipe.kit, warnings)
+    return ResolvedRun(replace(spec, models=models), resolved.objects, warnings)
 
 
 def _index(paths: tuple[str, ...], home: Path) -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from ray_agents.catalog.files import read_text
 from ray_agents.catalog.records import JSON_LINES, TABLES, read_records
-from ray_agents.config.options import WHOLE, ambient
+from ray_agents.config.options import RESEARCHER_OPTIONS, configured_options
 from ray_agents.core.errors import UsageError
-from ray_agents.driver.run import checked_text
+from ray_agents.driver.run import check_text
 
 MAX_TEXT_FILE = 64 * 2**20
 COLUMNS = ("question", "questions", "query", "prompt", "problem", "task", "input")
@@ -22,7 +22,7 @@ def read_questions(path: Path) -> Iterator[dict[str, Any]]:
     count = 0
     for line, item in _from_records(path) if path.suffix.lower() in JSON_LINES + TABLES else _from_text(path):
         try:
-            yield item | {"question": checked_text(item["question"], "question")}
+            yield item | {"question": check_text(item["question"], "question")}
         except UsageError as error:
             raise UsageError(f"{path}, line {line}: {error}") from None
         count += 1
@@ -32,7 +32,11 @@ def read_questions(path: Path) -> Iterator[dict[str, Any]]:
 
 def batch_name(path: Path, options: Mapping[str, Any]) -> str:
     """The same file is the same batch, unless a setting that bears on the answers has changed."""
-    settings = {name: v for name, v in (ambient() | dict(options)).items() if name not in (*WHOLE, *_PACE)}
+    settings = {
+        name: v
+        for name, v in (configured_options() | dict(options)).items()
+        if name not in (*RESEARCHER_OPTIONS, *_PACE)
+    }
     digest = hashlib.sha256(json.dumps([path.resolve(), settings], sort_keys=True, default=str).encode())
     return f"{path.name}@{digest.hexdigest()[:12]}"
 

@@ -19,7 +19,7 @@ from ray_agents.core import events as ev
 from ray_agents.core import host
 from ray_agents.core.budget import Limits
 from ray_agents.core.errors import RayAgentsError, ToolError, UsageError
-from ray_agents.core.evidence import Cited, disarm
+from ray_agents.core.evidence import Cited, escape_markers
 from ray_agents.core.result import AgentSummary, Report, Result
 from ray_agents.core.specs import USER, RunSpec
 from ray_agents.journal import Journal
@@ -31,18 +31,22 @@ MAX_TEXT = 1_000_000  # characters in a question, a task or a message
 
 
 class Run:
-    """Made by a `Researcher`. Without a `hub`, the run is another process's, or nobody's."""
+    """Made by a `Researcher`. Without a `orchestrator`, the run is another process's, or nobody's."""
 
     def __init__(
-        self, spec: RunSpec, journal: Journal, hub: protocol.Hub | None = None, output: Any = None
+        self,
+        spec: RunSpec,
+        journal: Journal,
+        orchestrator: protocol.OrchestratorClient | None = None,
+        output: Any = None,
     ) -> None:
         self.spec = spec
         self._journal = journal
-        self._hub = hub
+        self._orchestrator = orchestrator
         self._output = output
         self._outcome: Result | RayAgentsError | None = None
         self._streamed: list[ev.TextStreamed] = []  # of the answer's latest attempt
-        self._seq = 0  # of the last event that we have had news of
+        self._seq = 0  # of the last event that the orchestrator has announced
         self._changed = asyncio.Event()
         self._ended = asyncio.Event()
 
@@ -55,7 +59,7 @@ class Run:
 
     async def result(self) -> Result:
         """Wait for the end. A run that failed has a result too; only an interrupted one raises."""
-        while not self._hub and not await self._look():
+        while not self._orchestrator and not await self._look():
             await asyncio.sleep(POLL)
         await self._ended.wait()
         if not isinstance(result := self._outcome, Result):
@@ -77,13 +81,13 @@ class Run:
         streamed, shown = self._streamed, 0
         while True:
             changed = self._changed
-            ended = self._ended.is_set() if self._hub else await self._look()
+            ended = self._ended.is_set() if self._orchestrator else await self._look()
             if streamed is not self._streamed:
                 streamed, shown = self._streamed, 0
             text = deque(piece for piece in streamed[shown:] if piece.seq >= after)
             shown = len(streamed)
-            # Not past the news, so that streamed text keeps its place among the events.
-            last = self._seq if self._hub and not ended else math.inf
+            # Not past what was announced, so that streamed text keeps its place among the events.
+            last = self._seq if self._orchestrator and not ended else math.inf
             while after < last:
                 size = int(min(PAGE, last - after))
                 if not (page := await asyncio.to_thread(self._journal.events, self.id, after, size)):
@@ -97,20 +101,20 @@ class Run:
                 yield piece
             if ended:
                 return
-            await (changed.wait() if self._hub else asyncio.sleep(POLL))
+            await (changed.wait() if self._orchestrator else asyncio.sleep(POLL))
 
     async def send(self, text: str, to: str | None = None) -> str:
         """Send a message to an agent's id, or to every agent at the top. Says what became of it."""
-        if not self._hub:
-            return await self._post({"text": checked_text(text, "message"), "to": to})
+        if not self._orchestrator:
+            return await self._post({"text": check_text(text, "message"), "to": to})
         try:
-            return await self._ask(host.Send(self._key(), to, Cited(checked_text(text, "message"))))
+            return await self._ask(host.Send(self._key(), to, Cited(check_text(text, "message"))))
         except ToolError as error:
             return f"Undelivered: {error}"
 
     async def cancel(self) -> None:
         """Stop every agent, for good. The result holds what they had found."""
-        if not self._hub:
+        if not self._orchestrator:
             await self._post({})
             return
         with suppress(ToolError):  # it has ended
@@ -121,13 +125,13 @@ class Run:
         stored = await asyncio.to_thread(self._journal.stored, self.id, host.FILES)
         return {name: base64.b64decode(data) for name, data in stored.items() if data is not None}
 
-    def _hear(self, news: protocol.Advanced | protocol.Streamed | protocol.Ended) -> None:
-        match news:
+    def _receive(self, updates: protocol.Committed | protocol.Streamed | protocol.Ended) -> None:
+        match updates:
             case protocol.Streamed(event=event) if event.fresh:
                 self._streamed = [event]
             case protocol.Streamed(event=event):
                 self._streamed.append(event)
-            case protocol.Advanced(runs=runs):
+            case protocol.Committed(runs=runs):
                 self._seq = runs[self.id]
             case protocol.Ended(outcome=outcome):
                 self._outcome = outcome
@@ -139,16 +143,16 @@ class Run:
         return f"user/{secrets.token_hex(8)}"
 
     async def _ask(self, request: host.Ask[host.T]) -> host.T:
-        if not self._hub:
+        if not self._orchestrator:
             raise UsageError(f"Run {self.id} is not this Researcher's. Resume it first.")
-        reply: host.T = await self._hub.ask(self.id, request)
+        reply: host.T = await self._orchestrator.ask(self.id, request)
         return reply
 
     async def _look(self) -> bool:
         """Whether a run that is not ours has stopped."""
         if not self._ended.is_set() and not await asyncio.to_thread(self._journal.is_live, self.id):
             result = await asyncio.to_thread(self._journal.result, self.id)
-            self._hear(protocol.Ended(self.id, result or protocol.interrupted(self.id)))
+            self._receive(protocol.Ended(self.id, result or protocol.interrupted(self.id)))
         return self._ended.is_set()
 
     async def _post(self, command: dict[str, str | None]) -> str:
@@ -188,7 +192,7 @@ class Team(Run):
         timeout: float | None = None,
     ) -> str:
         """Start an agent and return its id at once. A report's `answer` as the task brings its passages."""
-        task = task if isinstance(task, Cited) else Cited(disarm(checked_text(task, "task")))
+        task = task if isinstance(task, Cited) else Cited(escape_markers(check_text(task, "task")))
         limits = Limits(max_steps, max_tool_calls, max_cost, timeout)
         given = None if tools is None else tuple(tools)
         return await self._order(host.Spawn(self._key(), task, role, instructions, model, given, limits))
@@ -222,7 +226,7 @@ class Team(Run):
             raise UsageError(str(error)) from None
 
 
-def checked_text(text: str, kind: str) -> str:
+def check_text(text: str, kind: str) -> str:
     if not isinstance(text, str) or not text.strip():
         raise UsageError(f"The {kind} is empty. Give it as text.")
     if len(text) > MAX_TEXT:

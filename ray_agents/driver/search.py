@@ -8,11 +8,11 @@ from typing import Any
 
 from ray_agents.catalog.paths import home
 from ray_agents.config.extensions import keys_for, sources_of
-from ray_agents.config.options import ambient, check
+from ray_agents.config.options import check, configured_options
 from ray_agents.core import host
 from ray_agents.core.agent import Agent
 from ray_agents.core.budget import Limits
-from ray_agents.core.caller_objects import Kit, Resources
+from ray_agents.core.caller_objects import CallerObjects, Resources
 from ray_agents.core.errors import UsageError
 from ray_agents.core.events import Event, Warned
 from ray_agents.core.evidence import Cited, Passage
@@ -24,10 +24,10 @@ from ray_agents.orchestrator.rate_limits import Pacer
 from ray_agents.tools.search import find
 
 
-async def look_up(
+async def search_sources(
     queries: Sequence[str], limit: int, options: Mapping[str, Any], warn: Callable[[str], None]
 ) -> AsyncIterator[tuple[str, list[Passage]]]:
-    sources = sources_of(check(ambient() | dict(options)))
+    sources = sources_of(check(configured_options() | dict(options)))
     if not all(map(str.strip, queries)):
         raise UsageError("A query is empty. Say what to search for.")
     run = RunSpec("", "", Level("", ""), {}, date.today(), sources)
@@ -37,15 +37,15 @@ async def look_up(
         async with Resources() as shared:
             if "ddgs" in sources.search:
                 await shared.get(announce_ddgs)
-            alone, spec = _Alone(documents, warn), AgentSpec("search", USER, "", Cited(""), Limits())
-            meter = Meter(alone, lambda model: Kit().models[model.name], {})
-            agent = Agent(run, spec, Kit(keys_for(run)), alone, meter, "", {}, (), shared)
+            alone, spec = _StandaloneHost(documents, warn), AgentSpec("search", USER, "", Cited(""), Limits())
+            meter = Meter(alone, lambda model: CallerObjects().models[model.name], {})
+            agent = Agent(run, spec, CallerObjects(keys_for(run)), alone, meter, "", {}, (), shared)
             for query in queries:
                 yield query, await find(agent, query, limit=limit)
 
 
 @dataclass
-class _Alone:
+class _StandaloneHost:
     """A `Host` with no cap and no store."""
 
     documents: Documents

@@ -11,8 +11,8 @@ from typing import Any
 
 from ray_agents import protocol
 from ray_agents.catalog.paths import home
-from ray_agents.config.options import WHOLE, Settings, ambient, check
-from ray_agents.config.resolve import Recipe, assemble, reassemble
+from ray_agents.config.options import RESEARCHER_OPTIONS, Settings, check, configured_options
+from ray_agents.config.resolve import ResolvedRun, resolve_resumed_run, resolve_run
 from ray_agents.core.caller_objects import Resources
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.core.log import log_to_stderr, wanted_level
@@ -26,34 +26,36 @@ from ray_agents.runtime.launch import Runtime
 
 
 @dataclass(frozen=True)
-class Ready:
+class PreparedRun:
     """A recipe whose documents are indexed, whose model is up, and whose kit can travel."""
 
     spec: RunSpec
-    kit: protocol.Packed
+    objects: protocol.SerializedObjects
     warnings: list[str]
     output: Any
 
 
-class Desk:
+class Session:
     def __init__(self, options: Mapping[str, Any]) -> None:
         log_to_stderr(wanted_level())
-        self._options = ambient() | {name: value for name, value in options.items() if value is not None}
+        self._options = configured_options() | {
+            name: value for name, value in options.items() if value is not None
+        }
         self._whole = check(self._options)
-        self._runtime = Runtime(home(), **{name: getattr(self._whole, name) for name in WHOLE})
+        self._runtime = Runtime(home(), **{name: getattr(self._whole, name) for name in RESEARCHER_OPTIONS})
         self.journal = Journal(self._runtime.home)
         self._resources = Resources()  # the local model, apart from Ray so that both can start at once
-        self._hubs = Resources()
+        self._connection = Resources()
         self._traces = Traces()
         self._runs: dict[str, Run] = {}
-        self._preparing: list[tuple[object, asyncio.Task[Ready]]] = []
+        self._preparing: list[tuple[object, asyncio.Task[PreparedRun]]] = []
 
     async def close(self) -> None:
         for _, task in self._preparing:
             task.cancel()
         await asyncio.gather(*(task for _, task in self._preparing), return_exceptions=True)
-        async with self._resources, self._hubs:
-            self._resources, self._hubs = Resources(), Resources()
+        async with self._resources, self._connection:
+            self._resources, self._connection = Resources(), Resources()
         await self._traces.close()
         self.journal.close()
 
@@ -68,25 +70,29 @@ class Desk:
             return run
         if self.journal.find(run.id).status in ("completed", "cancelled"):
             return self._handle(run.spec, None, settings.output)
-        ready = await self._make_ready(await asyncio.to_thread(reassemble, run.spec, settings), settings)
+        prepared = await self._make_ready(
+            await asyncio.to_thread(resolve_resumed_run, run.spec, settings), settings
+        )
         if run.id in self._runs:
             return self._runs[run.id]
-        async with self._tracking(ready.spec, ready.output) as (hub, run):
-            await hub.resume(ready.spec, ready.kit)
+        async with self._tracking(prepared.spec, prepared.output) as (orchestrator, run):
+            await orchestrator.resume(prepared.spec, prepared.objects)
         return run
 
     def settings(self, options: Mapping[str, Any]) -> Settings:
         given = {name: value for name, value in options.items() if value is not None}
-        if misplaced := [name for name in WHOLE if name in given]:
+        if misplaced := [name for name in RESEARCHER_OPTIONS if name in given]:
             raise UsageError(f"`{misplaced[0]}` is for a whole Researcher. Give it to Researcher(…).")
         return check(self._options | given) if given else self._whole
 
-    async def prepare(self, settings: Settings, driven: bool = False) -> Ready:
+    async def prepare(self, settings: Settings, driven: bool = False) -> PreparedRun:
         """Runs that start together share the work of reading files. Later ones read them afresh."""
 
-        async def prepare() -> Ready:
+        async def prepare() -> PreparedRun:
             try:
-                return await self._make_ready(await asyncio.to_thread(assemble, settings, driven), settings)
+                return await self._make_ready(
+                    await asyncio.to_thread(resolve_run, settings, driven), settings
+                )
             finally:
                 self._preparing = [entry for entry in self._preparing if entry[0] is not key]
 
@@ -95,25 +101,29 @@ class Desk:
             self._preparing.append((key, task := asyncio.create_task(prepare())))
         return await asyncio.shield(task)
 
-    async def _make_ready(self, recipe: Recipe, settings: Settings) -> Ready:
-        recipe = await provide(recipe, self._runtime.home, self._resources)
-        kit = self._runtime.pack(recipe.kit)
-        await self.hub()
-        return Ready(recipe.spec, kit, recipe.warnings, settings.output)
+    async def _make_ready(self, resolved: ResolvedRun, settings: Settings) -> PreparedRun:
+        resolved = await provide(resolved, self._runtime.home, self._resources)
+        objects = self._runtime.pack(resolved.objects)
+        await self.orchestrator()
+        return PreparedRun(resolved.spec, objects, resolved.warnings, settings.output)
 
-    async def launch(self, ready: Ready, question: str, **changes: Any) -> Run:
-        spec = replace(ready.spec, id=secrets.token_hex(6), question=question, today=date.today(), **changes)
-        async with self._tracking(spec, ready.output) as (hub, run):
-            await hub.start(spec, ready.kit, ready.warnings)
+    async def launch(self, prepared: PreparedRun, question: str, **changes: Any) -> Run:
+        spec = replace(
+            prepared.spec, id=secrets.token_hex(6), question=question, today=date.today(), **changes
+        )
+        async with self._tracking(spec, prepared.output) as (orchestrator, run):
+            await orchestrator.start(spec, prepared.objects, prepared.warnings)
         return run
 
     @asynccontextmanager
-    async def _tracking(self, spec: RunSpec, output: Any) -> AsyncIterator[tuple[protocol.Hub, Run]]:
-        hub = await self.hub()
-        run = self._runs[spec.id] = self._handle(spec, hub, output)
+    async def _tracking(
+        self, spec: RunSpec, output: Any
+    ) -> AsyncIterator[tuple[protocol.OrchestratorClient, Run]]:
+        orchestrator = await self.orchestrator()
+        run = self._runs[spec.id] = self._handle(spec, orchestrator, output)
         began = time.time()
         try:
-            yield hub, run
+            yield orchestrator, run
             self._traces.follow(run, began)
         except asyncio.CancelledError:
             await self._suspend(run)
@@ -122,8 +132,10 @@ class Desk:
             self._runs.pop(spec.id, None)
             raise
 
-    def _handle(self, spec: RunSpec, hub: protocol.Hub | None = None, output: Any = None) -> Run:
-        return (Team if spec.driven else Run)(spec, self.journal, hub, output)
+    def _handle(
+        self, spec: RunSpec, orchestrator: protocol.OrchestratorClient | None = None, output: Any = None
+    ) -> Run:
+        return (Team if spec.driven else Run)(spec, self.journal, orchestrator, output)
 
     async def see_through(self, run: Run) -> Result:
         try:
@@ -135,28 +147,28 @@ class Desk:
     async def _suspend(self, run: Run) -> None:
         if run.id in self._runs:
             with suppress(RayAgentsError):
-                await asyncio.shield((await self.hub()).suspend(run.id))
+                await asyncio.shield((await self.orchestrator()).suspend(run.id))
 
-    async def hub(self) -> protocol.Hub:
-        return await self._hubs.get(self._open_hub)
+    async def orchestrator(self) -> protocol.OrchestratorClient:
+        return await self._connection.get(self._connect)
 
     @asynccontextmanager
-    async def _open_hub(self) -> AsyncIterator[protocol.Hub]:
-        async with self._runtime.open() as hub:
-            listener = asyncio.create_task(self._listen(hub))
+    async def _connect(self) -> AsyncIterator[protocol.OrchestratorClient]:
+        async with self._runtime.open() as orchestrator:
+            listener = asyncio.create_task(self._listen(orchestrator))
             try:
-                yield hub
+                yield orchestrator
             finally:
                 listener.cancel()
                 for id in list(self._runs):
-                    self._runs.pop(id)._hear(protocol.Ended(id, protocol.interrupted(id)))
+                    self._runs.pop(id)._receive(protocol.Ended(id, protocol.interrupted(id)))
 
-    async def _listen(self, hub: protocol.Hub) -> None:
+    async def _listen(self, orchestrator: protocol.OrchestratorClient) -> None:
         while True:
-            for news in await hub.news():
-                assert not isinstance(news, protocol.Hire)
-                for id in news.runs if isinstance(news, protocol.Advanced) else (news.run,):
+            for updates in await orchestrator.updates():
+                assert not isinstance(updates, protocol.CreateWorker)
+                for id in updates.runs if isinstance(updates, protocol.Committed) else (updates.run,):
                     if run := self._runs.get(id):
-                        run._hear(news)
-                if isinstance(news, protocol.Ended):
-                    self._runs.pop(news.run, None)
+                        run._receive(updates)
+                if isinstance(updates, protocol.Ended):
+                    self._runs.pop(updates.run, None)

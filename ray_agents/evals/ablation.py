@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from ray_agents.config.extensions import own_middleware
+from ray_agents.config.extensions import caller_middleware
 from ray_agents.config.options import check
 from ray_agents.core import events as ev
-from ray_agents.core.caller_objects import Kit
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.specs import Skill
 from ray_agents.evals.configuration import Configuration
-from ray_agents.evals.harness import Bench, BenchOptions, Setup
+from ray_agents.evals.harness import EvalOptions, Harness, Setup
 from ray_agents.evals.outcomes import Comparison, Measurement
 from ray_agents.evals.suite import Task, load_suite
 from ray_agents.evals.variants import Sweep, distinct, neighbours, one_at_a_time
@@ -36,7 +36,7 @@ class Ablation:
 
 
 async def ablate(
-    suite: str | Path, *, sweep: Sweep | None = None, **options: Unpack[BenchOptions]
+    suite: str | Path, *, sweep: Sweep | None = None, **options: Unpack[EvalOptions]
 ) -> Ablation:
     """Measure what each skill and each middleware of a level is worth, and what its budgets buy.
 
@@ -48,12 +48,15 @@ async def ablate(
     if sweep is None:
         sweep = {key: values for key, values in neighbours(base).items() if key in SWEPT}
     variants = distinct([*_preloaded(base), *_without_middleware(base), *one_at_a_time(base, sweep)], base)
-    async with setup.open("ablate", [loaded], base) as bench:
-        [baseline] = await bench.measure("baseline", [(base, loaded.tasks)])
-        done, users = [outcome.task for outcome in baseline.outcomes], await _users_of_skills(bench, baseline)
+    async with setup.open("ablate", [loaded], base) as harness:
+        [baseline] = await harness.measure("baseline", [(base, loaded.tasks)])
+        done, users = (
+            [outcome.task for outcome in baseline.outcomes],
+            await _users_of_skills(harness, baseline),
+        )
         # Where a skill was never loaded, all that its absence could show is noise.
         plan = [(_without_skill(base, s), users[s.name]) for s in _offered(base) if users[s.name]]
-        measured = await bench.measure("variants", [*plan, *((variant, done) for variant in variants)])
+        measured = await harness.measure("variants", [*plan, *((variant, done) for variant in variants)])
     rates = {skill.name: len(users[skill.name]) / max(1, len(done)) for skill in _offered(base)}
     return Ablation(baseline, [Comparison(baseline, measurement) for measurement in measured], rates)
 
@@ -64,11 +67,11 @@ def _offered(base: Configuration) -> list[Skill]:
     return [skill for skill in spec.skills.values() if tools >= {*skill.tools} and spec.models["main"].plans]
 
 
-async def _users_of_skills(bench: Bench, baseline: Measurement) -> dict[str, list[Task]]:
+async def _users_of_skills(harness: Harness, baseline: Measurement) -> dict[str, list[Task]]:
     users = defaultdict(list)
     for outcome in baseline.outcomes if _offered(baseline.configuration) else ():
         names: set[str] = set()
-        async for event in (await bench.runner.researcher.get(outcome.run_id)).events():
+        async for event in (await harness.runner.researcher.get(outcome.run_id)).events():
             if isinstance(event, ev.SkillLoaded):
                 names.add(event.name)
             elif isinstance(event, ev.AgentSpawned):
@@ -92,9 +95,10 @@ def _preloaded(base: Configuration) -> Iterator[Configuration]:
 
 def _without_middleware(base: Configuration) -> Iterator[Configuration]:
     """The built-in ones, and the caller's own too."""
-    kit = Kit()
+    objects = CallerObjects()
     stack = {
-        name: kit.middleware.get(name, name) for name in own_middleware(check(base.options), base.level, kit)
+        name: objects.middleware.get(name, name)
+        for name in caller_middleware(check(base.options), base.level, objects)
     }
     for name in stack:
         yield base.but(f"without {name}", middleware=[item for key, item in stack.items() if key != name])

@@ -17,7 +17,7 @@ from ray_agents.catalog.level_file import changed
 from ray_agents.catalog.levels import load_level
 from ray_agents.catalog.paths import home
 from ray_agents.config.options import check
-from ray_agents.config.resolve import assemble
+from ray_agents.config.resolve import resolve_run
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, RunSpec
 from ray_agents.models.providers import PROVIDERS, lookup_price
@@ -49,7 +49,7 @@ class Configuration:
     @cached_property
     def spec(self) -> RunSpec:
         """What a run would be given. Reading it finds a mistake in the options."""
-        return assemble(check(self.options)).spec
+        return resolve_run(check(self.options)).spec
 
     @property
     def model(self) -> str:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ray_agents.catalog.files import broken, parse_toml, read_text
-from ray_agents.config.options import MAX_FILE_BYTES, WHOLE, as_options, check
+from ray_agents.config.options import MAX_FILE_BYTES, RESEARCHER_OPTIONS, as_options, check
 from ray_agents.core.errors import UsageError
 from ray_agents.evals.configuration import Configuration
-from ray_agents.evals.harness import BenchOptions, Setup
+from ray_agents.evals.harness import EvalOptions, Setup
 from ray_agents.evals.outcomes import Measurement
 from ray_agents.evals.suite import load_suite
 
@@ -20,7 +20,7 @@ async def evaluate(
     configurations: Configurations = (),
     *,
     closed_book: bool = False,
-    **options: Unpack[BenchOptions],
+    **options: Unpack[EvalOptions],
 ) -> list[Measurement]:
     """Run and grade every task under each configuration. What the cap did not cover is in `not_run`.
 
@@ -38,10 +38,10 @@ async def evaluate(
     if closed_book:
         chosen += [c.but(f"{c.name}, no search", docs=[], search=[], allow_hosts=[]) for c in chosen]
     for configuration in chosen:
-        if misplaced := [name for name in WHOLE if name in configuration.options]:
+        if misplaced := [name for name in RESEARCHER_OPTIONS if name in configuration.options]:
             raise UsageError(f"`{misplaced[0]}` is for the whole evaluation, not for {configuration.name}.")
-    async with setup.open("eval", [loaded], *chosen) as bench:
-        return await bench.measure("running", [(configuration, loaded.tasks) for configuration in chosen])
+    async with setup.open("eval", [loaded], *chosen) as harness:
+        return await harness.measure("running", [(configuration, loaded.tasks) for configuration in chosen])
 
 
 def read_configurations(path: Path) -> dict[str, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The bench on which eval, ablate and tune all measure: it runs tasks, and grades what comes back."""
+"""The harness that eval, ablate and tune share: it runs tasks, and grades what comes back."""
 
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from ray_agents.config.options import WHOLE, ambient, check
+from ray_agents.config.options import RESEARCHER_OPTIONS, check, configured_options
 from ray_agents.config.options import Options as RunOptions
 from ray_agents.core.errors import UsageError
 from ray_agents.core.result import Result
@@ -26,7 +26,7 @@ JUDGE_SHARE = 0.1  # of the cap, which research leaves so that its answers can b
 Plan = Sequence[tuple[Configuration, Sequence[Task]]]
 
 
-class BenchOptions(RunOptions, total=False):
+class EvalOptions(RunOptions, total=False):
     """A `Researcher`'s options, with `max_cost` as the total for everything, and these."""
 
     judge: Any  # "PROVIDER/NAME[=IN,OUT]", or a model object
@@ -52,7 +52,7 @@ class Setup:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Setup":
-        options = ambient() | {name: value for name, value in given.items() if value is not None}
+        options = configured_options() | {name: value for name, value in given.items() if value is not None}
         own = {
             n: options.pop(n)
             for n in ("judge", "limit", "concurrency", "name", "on_progress")
@@ -64,13 +64,13 @@ class Setup:
         total = check({"max_cost": options.pop("max_cost", None)}).max_cost
         if "max_cost_each" in options:
             options["max_cost"] = options.pop("max_cost_each")
-        whole = {name: options.pop(name) for name in WHOLE if name in options}
+        whole = {name: options.pop(name) for name in RESEARCHER_OPTIONS if name in options}
         return cls(options, whole, total, **own)
 
     @asynccontextmanager
     async def open(
         self, command: str, suites: Sequence[Suite], *first: Configuration
-    ) -> AsyncIterator["Bench"]:
+    ) -> AsyncIterator["Harness"]:
         """The same command, on the same tasks and `first` configurations, carries on under the same cap."""
         model = self.judge and first[0].reach(self.judge)
         judges = {kind: judge_for(kind, model) for kind in ("single", "set")} if model else {}
@@ -84,13 +84,13 @@ class Setup:
         questions = [task.question for suite in suites for task in suite.tasks]
         batch = f"{command}@{digest(series, [c.key for c in everyone], questions)}"
         async with BareResearcher(**self.whole) as researcher:
-            yield Bench(
+            yield Harness(
                 Runner(researcher, batch, series, self.max_cost, self.concurrency, self.on_progress), judges
             )
 
 
 @dataclass
-class Bench:
+class Harness:
     runner: Runner
     judges: dict[str, Configuration]  # by the kind of task
     _outcomes: dict[tuple[str, Task], Outcome] = field(default_factory=dict)

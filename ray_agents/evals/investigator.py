@@ -9,7 +9,7 @@ from ray_agents.catalog.roles import load_roles
 from ray_agents.core import events as ev
 from ray_agents.core.budget import Limits
 from ray_agents.core.errors import OverBudget, ToolError
-from ray_agents.core.evidence import disarm
+from ray_agents.core.evidence import escape_markers
 from ray_agents.core.text import clip
 from ray_agents.evals.configuration import Configuration, Options
 from ray_agents.evals.judge import desk_level, object_schema
@@ -99,7 +99,7 @@ class Investigator:
         lines = [f"Expected: {'; '.join(outcome.task.answers) or f'{outcome.task.rows} rows'}"]
         async for event in (await self.runner.researcher.get(outcome.run_id)).events():
             lines += (f"{event.agent} {clip(line, EVENT_SIZE)}" for line in _told(event))
-        return disarm(clip("\n".join(lines), TRACE_SIZE))
+        return escape_markers(clip("\n".join(lines), TRACE_SIZE))
 
 
 def _brief(outcome: Outcome) -> str:

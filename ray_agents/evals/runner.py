@@ -13,7 +13,7 @@ from typing import Any
 from ray_agents.config.options import Settings, check
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
-from ray_agents.driver.session import Desk
+from ray_agents.driver.session import Session
 from ray_agents.evals.configuration import Configuration, digest
 from ray_agents.journal import RunRecord
 from ray_agents.researcher import Researcher
@@ -27,10 +27,10 @@ class BareResearcher(Researcher):
     """It adds no defaults to a call, so a judge never inherits the role or tools of what it judges."""
 
     def __init__(self, **options: Any) -> None:
-        self._desk = _BareDesk(options)
+        self._session = _BareSession(options)
 
 
-class _BareDesk(Desk):
+class _BareSession(Session):
     def settings(self, options: Mapping[str, Any]) -> Settings:
         return check(options)
 

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from ray_agents.catalog.records import read_records
 from ray_agents.core.errors import UsageError
 from ray_agents.driver.questions import COLUMNS as QUESTIONS
-from ray_agents.driver.run import checked_text
+from ray_agents.driver.run import check_text
 
 MAX_TASKS = 100_000
 MAX_ANSWER = 20_000  # characters in a task's expected answers
@@ -80,14 +80,14 @@ def split_items(text: str) -> list[str]:
 def _task(record: Record, default_id: str) -> Task:
     id = str(_first(record, "id", "task_id", default=default_id)).strip()
     if "task_tree_json" in record:  # WANDR
-        question = checked_text(record.get("instruction", ""), "instruction")
+        question = check_text(record.get("instruction", ""), "instruction")
         return Task(id, question, kind="wide", rows=_rows_in_tree(record["task_tree_json"]))
     question, answer = _first(record, *QUESTIONS), _first(record, *ANSWERS)
     if question is None:
         raise _missing("question", QUESTIONS, record)
     if sealed := bool(record.get("canary")) and "problem" in record:  # BrowseComp
         question, answer = (_decrypt(text, str(record["canary"])) for text in (question, answer))
-    question = checked_text(question, "question")
+    question = check_text(question, "question")
     if (rows := _first(record, "rows")) is not None:
         return Task(id, question, kind="wide", rows=_count(rows))
 

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 from ray_agents.core.errors import OverBudget, UsageError
 from ray_agents.evals.configuration import Configuration
 from ray_agents.evals.gate import COST_TOLERANCE, Split
-from ray_agents.evals.harness import BenchOptions, Plan, Setup
+from ray_agents.evals.harness import EvalOptions, Plan, Setup
 from ray_agents.evals.investigator import Investigator, investigator_for
 from ray_agents.evals.outcomes import Measurement
 from ray_agents.evals.promotion import check_promotable, promote
@@ -20,7 +20,7 @@ from ray_agents.evals.variants import Sweep, distinct, every_mix, neighbours, on
 Paths = str | Path | Sequence[str | Path]
 
 
-class TuneOptions(BenchOptions, total=False):
+class TuneOptions(EvalOptions, total=False):
     private: Paths  # suites on which a candidate may not lose. The sweep never sees them
     sweep: Sweep | None  # every mix of these is tried. None tries a notch up and down from each setting
     cost_tolerance: float
@@ -93,10 +93,10 @@ class Tuner:
             raise UsageError(
                 "There is nothing to try but the incumbent. Give another --candidate, or a --sweep."
             )
-        async with self.setup.open("tune", self.suites, *command) as bench:
+        async with self.setup.open("tune", self.suites, *command) as harness:
 
             async def measure(stage: str, plan: Plan) -> list[Measurement]:
-                measurements = await bench.measure(stage, plan)
+                measurements = await harness.measure(stage, plan)
                 if any(m.not_run for m in measurements):
                     raise OverBudget(
                         f"The cap of ${self.setup.max_cost or 0:g} ran out at the {stage} stage, so nothing "
@@ -104,7 +104,7 @@ class Tuner:
                     )
                 return measurements
 
-            investigate = Investigator(bench.runner, self.incumbent.reach(self.investigator))
+            investigate = Investigator(harness.runner, self.incumbent.reach(self.investigator))
             decision = await select(
                 self.incumbent,
                 contenders,
@@ -114,10 +114,10 @@ class Tuner:
                 self.investigations,
                 self.cost_tolerance,
             )
-            decision = replace(decision, spent_usd=await bench.runner.spent())
+            decision = replace(decision, spent_usd=await harness.runner.spent())
         if not (decision.passed and self.promote):
             return decision
-        level = promote(decision, self.suites, bench.judges["single"].model if bench.judges else None)
+        level = promote(decision, self.suites, harness.judges["single"].model if harness.judges else None)
         self.incumbent = Configuration.of(decision.candidate.options | {"effort": level})
         return replace(decision, promoted=level.pin)
 

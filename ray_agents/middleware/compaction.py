@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ModelError, OverBudget, UsageError
-from ray_agents.core.evidence import disarm, markers, numbers_shown, render, replace_markers
+from ray_agents.core.evidence import escape_markers, markers, numbers_shown, render, replace_markers
 from ray_agents.core.host import ListAgents
 from ray_agents.core.messages import Message
 from ray_agents.core.meter import message_bytes, request_bytes
@@ -167,7 +167,9 @@ async def _carried(agent: Agent, room: _Room) -> str:
     agent.number([passage for finding in state.findings for passage in finding.passages])
 
     def asked(tool: str, argument: str) -> list[str]:
-        return [disarm(str(c.arguments.get(argument))) for c in state.calls.values() if c.name == tool]
+        return [
+            escape_markers(str(c.arguments.get(argument))) for c in state.calls.values() if c.name == tool
+        ]
 
     lists = [
         room.listing("Your children", (f"{child.id}: {child.status}" for child in children), 1 / 4),

@@ -1,44 +1,44 @@
-"""The pool: which actor takes which agent."""
+"""Which actor takes which agent. A slot stands for one actor, whether or not it has started yet."""
 
 from dataclasses import dataclass, field
 from itertools import count
 
 from ray_agents.core.specs import AgentSpec
-from ray_agents.protocol import Down, Hire, News, Outbox
+from ray_agents.protocol import CreateWorker, Outbox, ToCaller, ToWorker
 
-HOME = 0  # the worker inside the orchestrator's own actor
+LOCAL = 0  # the worker inside the orchestrator's own actor
 
 
 @dataclass(eq=False)
-class Seat:
+class ActorSlot:
     id: int
     resources: dict[str, float]
-    outbox: Outbox[Down] = field(default_factory=Outbox)
+    outbox: Outbox[ToWorker] = field(default_factory=Outbox)
     epochs: set[int] = field(default_factory=set)
-    runs: set[str] = field(default_factory=set)  # that its worker has been briefed on
+    runs: set[str] = field(default_factory=set)  # that its worker has loaded
 
 
-class Seats:
+class ActorSlots:
     """An agent gets an actor of its own until there are `max_actors`. After that, agents share."""
 
-    def __init__(self, max_actors: int, news: Outbox[News]) -> None:
-        self.by_id = {HOME: Seat(HOME, {})}
+    def __init__(self, max_actors: int, updates: Outbox[ToCaller]) -> None:
+        self.by_id = {LOCAL: ActorSlot(LOCAL, {})}
         self._max_workers = max_actors - 1
-        self._news = news
-        self._ids = count(HOME + 1)
+        self._updates = updates
+        self._ids = count(LOCAL + 1)
         self._full: list[dict[str, float]] = []  # resources of which the cluster has no more
 
-    def choose(self, spec: AgentSpec, suspect: bool) -> Seat:
+    def choose(self, spec: AgentSpec, suspect: bool) -> ActorSlot:
         """A `suspect` agent was running when an actor died, and so is kept out of the orchestrator's."""
-        home = self.by_id[HOME]
+        home = self.by_id[LOCAL]
         if not spec.resources and (
             not self._max_workers or (spec.answers and not home.epochs and not suspect)
         ):
             return home
         fitting = [
-            seat for seat in self.by_id.values() if seat is not home and seat.resources == spec.resources
+            slot for slot in self.by_id.values() if slot is not home and slot.resources == spec.resources
         ]
-        quietest = min(fitting, key=lambda seat: len(seat.epochs), default=None)
+        quietest = min(fitting, key=lambda slot: len(slot.epochs), default=None)
         full = len(self.by_id) > self._max_workers or spec.resources in self._full
         if quietest and (full or not quietest.epochs):
             return quietest
@@ -48,19 +48,19 @@ class Seats:
         while len(self.by_id) <= self._max_workers:
             self._add({})
 
-    def remove(self, id: int, placed: bool) -> tuple[Seat, bool]:
-        """Drop a seat, and say whether its agents can go elsewhere. An unplaced one never had an actor."""
-        seat = self.by_id.pop(id)
+    def remove(self, id: int, placed: bool) -> tuple[ActorSlot, bool]:
+        """Drop a slot, and say whether its agents can go elsewhere. An unplaced one never had an actor."""
+        slot = self.by_id.pop(id)
         if placed:
             self._full.clear()
-            return seat, True
-        self._full.append(seat.resources)
-        return seat, any(
-            other.id != HOME and other.resources == seat.resources for other in self.by_id.values()
+            return slot, True
+        self._full.append(slot.resources)
+        return slot, any(
+            other.id != LOCAL and other.resources == slot.resources for other in self.by_id.values()
         )
 
-    def _add(self, resources: dict[str, float]) -> Seat:
-        seat = Seat(next(self._ids), resources)
-        self.by_id[seat.id] = seat
-        self._news.put(Hire(seat.id, resources))
-        return seat
+    def _add(self, resources: dict[str, float]) -> ActorSlot:
+        slot = ActorSlot(next(self._ids), resources)
+        self.by_id[slot.id] = slot
+        self._updates.put(CreateWorker(slot.id, resources))
+        return slot

@@ -1,10 +1,9 @@
-"""One run's agents: who is spawned, who hears what, who waits for whom, and how each one ends."""
+"""One run's tree of agents: spawning, routing messages, waiting, and ending each agent."""
 
 import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Protocol
 
 import anyio
 
@@ -16,48 +15,40 @@ from ray_agents.core.host import Send, Spawn, Wait
 from ray_agents.core.progress import AgentProgress
 from ray_agents.core.result import Report
 from ray_agents.core.specs import USER, AgentSpec
+from ray_agents.orchestrator.scheduler import Scheduler
 from ray_agents.orchestrator.spawn import describe_agent
-from ray_agents.orchestrator.state import Books
+from ray_agents.orchestrator.state import RunState
 
 PARENT_SHARE = 0.15  # of an agent's money, kept from its children so that it can read their reports
 MAX_CRASHES = 4  # in a row, with nothing done between them
 
 
-class Stage(Protocol):
-    """Where a team's agents run."""
-
-    def start(self, agent: str) -> None: ...
-    def deliver(self, mail: ev.Mail) -> None: ...
-    def hurry(self, agent: str) -> None: ...
-    def stop(self, agent: str) -> None: ...
-
-
-class Team:
-    def __init__(self, books: Books, stage: Stage) -> None:
-        self.books = books
-        self.stage = stage
-        self.agents = books.progress.agents
+class AgentTree:
+    def __init__(self, state: RunState, scheduler: Scheduler) -> None:
+        self.state = state
+        self.scheduler = scheduler
+        self.agents = state.progress.agents
         self.children: defaultdict[str, list[str]] = defaultdict(list)
         self.running: defaultdict[str, set[str]] = defaultdict(set)  # children, by parent
         self.closed = False
-        self._stirred: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._changed: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         for id, agent in self.agents.items():
             self.children[agent.spec.parent].append(id)
             if not agent.report:
                 self.running[agent.spec.parent].add(id)
 
     def spawn(self, parent: str, request: Spawn, *, answers: bool = False, among: int = 4) -> str:
-        books = self.books
-        if id := books.effects.get(request.key):
+        state = self.state
+        if id := state.effects.get(request.key):
             return id
         if self.closed:
             raise ToolError("The run has ended.")
         if parent != USER:
             self._check_room_in_tree(parent)
-        spec = describe_agent(books, parent, request, answers=answers, among=among)
-        if parent != USER and math.isfinite(room := books.ledger.room(parent)):
-            books.record(ev.HeldBack(max(PARENT_SHARE * room, books.ledger.holdback(parent)), agent=parent))
-        books.record(ev.AgentSpawned(spec, request.key, agent=parent))
+        spec = describe_agent(state, parent, request, answers=answers, among=among)
+        if parent != USER and math.isfinite(room := state.ledger.room(parent)):
+            state.record(ev.HeldBack(max(PARENT_SHARE * room, state.ledger.holdback(parent)), agent=parent))
+        state.record(ev.AgentSpawned(spec, request.key, agent=parent))
         self.children[parent].append(spec.id)
         self._start(spec)
         return spec.id
@@ -69,7 +60,7 @@ class Team:
                 self.send(sender, Send(f"{request.key}/{id}", id, request.body))
             return f"Sent to {_some(receivers)}." if receivers else "Undelivered: no agent is running."
         to = self.agents[sender].spec.parent if request.to == "parent" and sender != USER else request.to
-        if request.key in self.books.effects:
+        if request.key in self.state.effects:
             return f"Sent to {to}."
         if to == sender:
             raise ToolError("You cannot send a message to yourself.")
@@ -105,14 +96,14 @@ class Team:
             return running.isdisjoint(awaited) if request.until == "all" else not awaited <= running
 
         with anyio.move_on_after(request.timeout):
-            await self.stirred(waiter, ready)
+            await self.wait_until(waiter, ready)
         return [report for id in request.agents or children if (report := self.agents[id].report)]
 
-    async def stirred(self, waiter: str, ready: Callable[[], bool]) -> None:
+    async def wait_until(self, waiter: str, ready: Callable[[], bool]) -> None:
         """Sleep until `ready()`, looking again whenever a child of `waiter` ends or mail comes for it."""
         while not ready():
-            self._stirred[waiter].clear()
-            await self._stirred[waiter].wait()
+            self._changed[waiter].clear()
+            await self._changed[waiter].wait()
 
     def cancel(self, caller: str, id: str) -> None:
         if caller not in self.ancestors(self._agent(id).spec.id):
@@ -129,7 +120,7 @@ class Team:
     def abort(self, id: str, error: str | None = None) -> None:
         """End an agent from outside, as cancelled or failed. Its findings are its report."""
         if not (agent := self.agents[id]).report:
-            self.stage.stop(id)
+            self.scheduler.stop(id)
             if error:
                 self._end(Report(id, "failed", "error", list_findings(agent.findings, "error"), error=error))
             else:
@@ -137,16 +128,16 @@ class Team:
 
     def restart(self, id: str) -> None:
         """Rebuild an agent whose actor is gone."""
-        self.books.write_off(id)
+        self.state.write_off(id)
         if self.agents[id].crashes + 1 >= MAX_CRASHES:
             self.abort(
                 id, f"Its actor died {MAX_CRASHES} times in a row. One of its tools may be crashing it."
             )
         elif not self.agents[id].report:
-            self.stage.start(id)
+            self.scheduler.start(id)
 
     def reopen(self, id: str) -> None:
-        self.books.record(ev.AgentReopened(agent=id))
+        self.state.record(ev.AgentReopened(agent=id))
         self._start(self.agents[id].spec)
 
     def ancestors(self, id: str) -> list[str]:
@@ -157,17 +148,17 @@ class Team:
 
     def _start(self, spec: AgentSpec) -> None:
         self.running[spec.parent].add(spec.id)
-        self.stage.start(spec.id)
+        self.scheduler.start(spec.id)
 
     def _end(self, report: Report) -> None:
-        id, books = report.agent, self.books
+        id, state = report.agent, self.state
         agent = self.agents[id]
         for child in sorted(self.running[id]):  # no agent outlives the one it works for
             self.abort(child)
-        books.write_off(id)
-        books.record(ev.AgentFinished(report, agent=id))
+        state.write_off(id)
+        state.record(ev.AgentFinished(report, agent=id))
         for mail in list(agent.unread.values()):
-            books.record(ev.MailReturned(mail.id, agent=id))
+            state.record(ev.MailReturned(mail.id, agent=id))
             if mail.kind == "message":
                 self._bounce(mail)
         parent = agent.spec.parent
@@ -175,21 +166,21 @@ class Team:
         if parent != USER:
             heading = f"Status: {report.status} ({report.error or report.stop_reason})."
             body = Cited(f"{heading}\n{report.answer.text}", report.answer.passages)
-            self._post(ev.Mail(f"report/{books.progress.seq}", id, parent, body, "report"))
-        self._stirred[parent].set()
+            self._post(ev.Mail(f"report/{state.progress.seq}", id, parent, body, "report"))
+        self._changed[parent].set()
 
     def _bounce(self, mail: ev.Mail) -> None:
         opening = mail.body.text[:80]
         text = f"Undelivered: {mail.to} ended before it read the message from {mail.sender}: {opening!r}"
         if mail.sender == USER or self.agents[mail.sender].report:
-            self.books.warn(text)
+            self.state.warn(text)
         else:
             self._post(ev.Mail(f"{mail.id}/returned", mail.to, mail.sender, Cited(text), "notice"))
 
     def _post(self, mail: ev.Mail) -> None:
-        self.books.record(ev.MailSent(mail, agent=mail.sender))
-        self.stage.deliver(mail)
-        self._stirred[mail.to].set()
+        self.state.record(ev.MailSent(mail, agent=mail.sender))
+        self.scheduler.deliver(mail)
+        self._changed[mail.to].set()
 
     def _agent(self, id: str) -> AgentProgress:
         if id not in self.agents:
@@ -197,7 +188,7 @@ class Team:
         return self.agents[id]
 
     def _check_room_in_tree(self, parent: str) -> None:
-        level = self.books.run.level
+        level = self.state.run.level
         if len(self.ancestors(parent)) > level.max_depth:
             raise ToolError(f"The team is at its greatest depth ({level.max_depth}). Do this task yourself.")
         if len(self.agents) - len(self.children[USER]) >= level.max_agents:

@@ -1,4 +1,4 @@
-"""Group commit. One rule makes crashes safe: nothing leaves the orchestrator before its cause is on disk."""
+"""Writes events in groups, and holds back each outgoing message until the events before it are on disk."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 from ray_agents.core.errors import RayAgentsError, describe
 from ray_agents.core.events import Event
 from ray_agents.journal import Journal
-from ray_agents.protocol import Advanced, News, Outbox
+from ray_agents.protocol import Committed, Outbox, ToCaller
 
 T = TypeVar("T")
 
 
-class Scribe:
+class JournalWriter:
     def __init__(
-        self, journal: Journal, news: Outbox[News], on_failure: Callable[[RayAgentsError], None]
+        self, journal: Journal, updates: Outbox[ToCaller], on_failure: Callable[[RayAgentsError], None]
     ) -> None:
         self._journal = journal
-        self._news = news
+        self._updates = updates
         self._on_failure = on_failure
         self._entries: list[tuple[str, Event]] = []
         self._held: list[tuple[Outbox[Any], Any]] = []
@@ -66,7 +66,7 @@ class Scribe:
             self._on_failure(error)
             return
         if entries:
-            self._news.put(Advanced({run: event.seq for run, event in entries}))
+            self._updates.put(Committed({run: event.seq for run, event in entries}))
         for outbox, item in held:
             outbox.put(item)
         for waiter in waiters:

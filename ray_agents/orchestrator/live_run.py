@@ -1,4 +1,4 @@
-"""One live run inside the orchestrator: it answers its agents' requests and carries its plan to a result."""
+"""One live run inside the orchestrator: it answers its agents' requests, and runs its plan."""
 
 import asyncio
 from typing import Any
@@ -12,107 +12,107 @@ from ray_agents.core.errors import describe
 from ray_agents.core.result import Report, Result
 from ray_agents.core.specs import USER
 from ray_agents.orchestrator import plans
-from ray_agents.orchestrator.agent_tree import Team
+from ray_agents.orchestrator.agent_tree import AgentTree
 from ray_agents.orchestrator.rate_limits import Pacer
 from ray_agents.orchestrator.results import build_result
-from ray_agents.orchestrator.scheduler import ActorStage
+from ray_agents.orchestrator.scheduler import Scheduler
 from ray_agents.orchestrator.services import Services
-from ray_agents.orchestrator.state import Books
+from ray_agents.orchestrator.state import RunState
 
 GRACE = 2.0  # seconds past the run's timeout, after which agents that do not respond are cut off
 
 
 class LiveRun:
-    def __init__(self, books: Books, stage: ActorStage, services: Services, pacer: Pacer) -> None:
-        self.books = books
-        self.stage = stage
-        self.team = Team(books, stage)
+    def __init__(self, state: RunState, scheduler: Scheduler, services: Services, pacer: Pacer) -> None:
+        self.state = state
+        self.scheduler = scheduler
+        self.tree = AgentTree(state, scheduler)
         self._services = services
         self._pacer = pacer
         self._plan = anyio.CancelScope()
 
-    def pick_up(self, recovered: bool) -> None:
+    def resume(self, recovered: bool) -> None:
         """Carry on after an interruption. If the run had failed, the agents that failed it try again."""
-        books, team = self.books, self.team
-        failed = books.progress.result is not None
-        books.record(ev.RunResumed(recovered))
-        for id in [id for id, agent in team.agents.items() if not agent.report]:
-            team.restart(id)
+        state, tree = self.state, self.tree
+        failed = state.progress.result is not None
+        state.record(ev.RunResumed(recovered))
+        for id in [id for id, agent in tree.agents.items() if not agent.report]:
+            tree.restart(id)
         if failed:
-            for id in [id for id in team.children[USER] if team.agents[id].spec.answers] or team.children[
+            for id in [id for id in tree.children[USER] if tree.agents[id].spec.answers] or tree.children[
                 USER
             ]:
-                if team.agents[id].status == "failed":
-                    team.reopen(id)
+                if tree.agents[id].status == "failed":
+                    tree.reopen(id)
 
     def cancel(self) -> None:
-        self.team.closed = True
+        self.tree.closed = True
         self._plan.cancel()
 
     async def finish(self) -> Result:
-        books, team = self.books, self.team
-        timeout = books.run.level.limits.timeout
+        state, tree = self.state, self.tree
+        timeout = state.run.level.limits.timeout
         report = error = None
         try:
-            with self._plan, anyio.move_on_after(timeout and timeout + GRACE - books.progress.clock()):
-                report = await plans.lead(team)
+            with self._plan, anyio.move_on_after(timeout and timeout + GRACE - state.progress.clock()):
+                report = await plans.lead(tree)
         except Exception as cause:
             error = describe(cause)
-        team.closed = True
-        for id in sorted(team.running[USER]):
-            team.abort(id)
+        tree.closed = True
+        for id in sorted(tree.running[USER]):
+            tree.abort(id)
         report = report or self._without_answer(error)
-        if sum(len(agent.findings) for agent in team.agents.values()) > 100:
-            return await asyncio.to_thread(build_result, books, report)
-        return build_result(books, report)
+        if sum(len(agent.findings) for agent in tree.agents.values()) > 100:
+            return await asyncio.to_thread(build_result, state, report)
+        return build_result(state, report)
 
-    def hear(self, event: ev.Event) -> None:
+    def handle_event(self, event: ev.Event) -> None:
         match event:
             case ev.Settled():
-                self.books.settle(event)
+                self.state.settle(event)
             case ev.Unclaimed():
-                self.books.store.release(event.agent, event.key)
+                self.state.store.release(event.agent, event.key)
             case ev.Warned():
-                self.books.warn(event.text)
+                self.state.warn(event.text)
             case _:
-                self.books.record(event)
+                self.state.record(event)
 
     async def answer(self, agent: str, request: host.Ask[Any]) -> Any:
-        books, team = self.books, self.team
+        state, tree = self.state, self.tree
         match request:
             case host.Reserve():
-                return await books.reserve(agent, request)
+                return await state.reserve(agent, request)
             case host.Finish():
-                if finished := team.finish(request.report):
-                    self.stage.stop(agent)
+                if finished := tree.finish(request.report):
+                    self.scheduler.stop(agent)
                 return finished
             case host.Pace():
                 return await self._pacer.wait(request.key, request.interval)
             case host.Claim():
-                return await books.store.claim(agent, request.key)
+                return await state.store.claim(agent, request.key)
             case host.Recall():
-                return books.store.recall(request.prefix)
+                return state.store.recall(request.prefix)
             case host.SearchDocs() | host.ReadDoc():
-                return await self._services.look_up(books.run.sources.docs, request)
+                return await self._services.look_up(state.run.sources.docs, request)
             case host.Relay():
                 return await self._services.relay(request)
             case host.Spawn():
-                return team.spawn(agent, request)
+                return tree.spawn(agent, request)
             case host.Send():
-                return team.send(agent, request)
+                return tree.send(agent, request)
             case host.Wait():
-                async with self.stage.resting(agent):
-                    return await team.wait(agent, request)
+                async with self.scheduler.waiting(agent):
+                    return await tree.wait(agent, request)
             case host.ListAgents():
-                return [progress.summary() for progress in team.agents.values()]
+                return [progress.summary() for progress in tree.agents.values()]
             case host.Cancel(agent=id):
-                return self.cancel() if id == agent == USER else team.cancel(agent, id)
+                return self.cancel() if id == agent == USER else tree.cancel(agent, id)
             case host.Merge():
-                return books.record(ev.MergeRequested())
+                return state.record(ev.MergeRequested())
         raise TypeError(f"Unknown request {request!r}")
 
     def _without_answer(self, error: str | None) -> Report:
-        findings = [finding for agent in self.team.agents.values() for finding in agent.findings]
+        findings = [finding for agent in self.tree.agents.values() for finding in agent.findings]
         if error:
             return Report(USER, "failed", "error", list_findings(findings, "error"), error=error)
         if self._plan.cancel_called:

@@ -9,21 +9,21 @@ from ray_agents.core import events as ev
 from ray_agents.core.answer import list_findings
 from ray_agents.core.budget import FREE, Limits, closing_seconds
 from ray_agents.core.citations import statements
-from ray_agents.core.evidence import Cited, Evidence, Finding, disarm, markers
+from ray_agents.core.evidence import Cited, Evidence, Finding, escape_markers, markers
 from ray_agents.core.host import Spawn, Wait
 from ray_agents.core.result import Conflict, Report
 from ray_agents.core.specs import USER
 from ray_agents.core.text import byte_size, clip
 from ray_agents.findings.merge import merge
-from ray_agents.orchestrator.agent_tree import Team
+from ray_agents.orchestrator.agent_tree import AgentTree
 
 MAX_GROUP_BYTES = 200_000
 PASSAGES_PER_FINDING = 3  # that the merger sees; `findings` keeps them all
 
 
-async def merge_team(team: Team) -> Report:
-    books = team.books
-    researchers = [agent for agent in team.agents.values() if agent.spec.role != "merger"]
+async def merge_and_answer(tree: AgentTree) -> Report:
+    state = tree.state
+    researchers = [agent for agent in tree.agents.values() if agent.spec.role != "merger"]
     reports = [agent.report for agent in researchers if agent.report and agent.spec.parent == USER]
     findings = [finding for agent in researchers for finding in agent.findings]
     if not findings and not any(report.status == "completed" for report in reports):
@@ -32,15 +32,15 @@ async def merge_team(team: Team) -> Report:
 
     merged, conflicts = await asyncio.to_thread(merge, [*findings, *_remarks(reports)])
     # A third of the window, at four bytes a token, leaves room for the prompt, the quotes and the reply.
-    size = min(books.run.models["main"].context_window * 4 // 3, MAX_GROUP_BYTES)
-    groups = _affordable(team, _group(_items(merged, conflicts), size), size)
+    size = min(state.run.models["main"].context_window * 4 // 3, MAX_GROUP_BYTES)
+    groups = _affordable(tree, _group(_items(merged, conflicts), size), size)
     depth = 0
     while len(groups) > 1:
         depth += 1
-        groups = _group(await _condense(team, groups, depth, size), size)
-    books.record(ev.HeldBack(0.0))
-    id = team.spawn(USER, _task(team, "merge/answer", "merge", groups[0]), answers=True, among=1)
-    [report] = await team.wait(USER, Wait(agents=(id,)))
+        groups = _group(await _condense(tree, groups, depth, size), size)
+    state.record(ev.HeldBack(0.0))
+    id = tree.spawn(USER, _task(tree, "merge/answer", "merge", groups[0]), answers=True, among=1)
+    [report] = await tree.wait(USER, Wait(agents=(id,)))
 
     if not report.written:
         report = replace(report, answer=list_findings([f for f in merged if f.passages], report.stop_reason))
@@ -97,32 +97,32 @@ def _group(items: list[Cited], size: int) -> list[list[Cited]]:
     return groups
 
 
-def _affordable(team: Team, groups: list[list[Cited]], size: int) -> list[list[Cited]]:
-    cost = (team.books.run.models["main"].price or FREE).worst(size // 2, 1024)
-    count = max(1, int(min(len(groups), team.books.ledger.room(USER) / cost / 2))) if cost else len(groups)
+def _affordable(tree: AgentTree, groups: list[list[Cited]], size: int) -> list[list[Cited]]:
+    cost = (tree.state.run.models["main"].price or FREE).worst(size // 2, 1024)
+    count = max(1, int(min(len(groups), tree.state.ledger.room(USER) / cost / 2))) if cost else len(groups)
     if count < len(groups):
-        team.books.warn(
+        tree.state.warn(
             "The cap let the merger read only the best supported findings. `findings` has them all."
         )
     return groups[:count]
 
 
-async def _condense(team: Team, groups: list[list[Cited]], depth: int, size: int) -> list[Cited]:
-    books = team.books
-    if math.isfinite(room := books.ledger.room(USER)):
-        books.record(ev.HeldBack(room / 3))
+async def _condense(tree: AgentTree, groups: list[list[Cited]], depth: int, size: int) -> list[Cited]:
+    state = tree.state
+    if math.isfinite(room := state.ledger.room(USER)):
+        state.record(ev.HeldBack(room / 3))
     limits = Limits()
-    if timeout := books.run.level.limits.timeout:
-        limits = Limits(timeout=max(0.0, timeout - books.progress.clock() - closing_seconds(timeout) / 2) / 2)
+    if timeout := state.run.level.limits.timeout:
+        limits = Limits(timeout=max(0.0, timeout - state.progress.clock() - closing_seconds(timeout) / 2) / 2)
     ids = tuple(
-        team.spawn(
+        tree.spawn(
             USER,
-            replace(_task(team, f"merge/{depth}/{i}", "merge_part", group), limits=limits),
+            replace(_task(tree, f"merge/{depth}/{i}", "merge_part", group), limits=limits),
             among=len(groups),
         )
         for i, group in enumerate(groups)
     )
-    reports = await team.wait(USER, Wait(agents=ids))
+    reports = await tree.wait(USER, Wait(agents=ids))
     parts = [
         report.answer if report.written else _join(group)
         for report, group in zip(reports, groups, strict=True)
@@ -131,9 +131,9 @@ async def _condense(team: Team, groups: list[list[Cited]], depth: int, size: int
     return [Evidence(part.passages).cite(_clip_bytes(part.text, size // 3)) for part in parts]
 
 
-def _task(team: Team, key: str, prompt: str, items: list[Cited]) -> Spawn:
-    run, findings = team.books.run, _join(items)
-    text = run.prompt(prompt, question=disarm(run.question), findings=findings.text or "(none)")
+def _task(tree: AgentTree, key: str, prompt: str, items: list[Cited]) -> Spawn:
+    run, findings = tree.state.run, _join(items)
+    text = run.prompt(prompt, question=escape_markers(run.question), findings=findings.text or "(none)")
     return Spawn(key, Cited(text, findings.passages), "merger")
 
 

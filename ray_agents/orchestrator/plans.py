@@ -13,37 +13,37 @@ from ray_agents.core.host import Spawn, Wait
 from ray_agents.core.result import Report
 from ray_agents.core.specs import USER, RunSpec
 from ray_agents.core.text import byte_size
-from ray_agents.orchestrator.agent_tree import Team
-from ray_agents.orchestrator.merger import merge_team
+from ray_agents.orchestrator.agent_tree import AgentTree
+from ray_agents.orchestrator.merger import merge_and_answer
 
 MERGE_SHARE = 0.10  # of the cap, held back for the merge before any researcher starts
 LEAST_PATIENCE = 60.0  # seconds that stragglers get once most researchers have reported
 TOOL_BYTES = 500  # about what one tool's schema adds to a request
 
 
-async def lead(team: Team) -> Report:
-    run = team.books.run
+async def lead(tree: AgentTree) -> Report:
+    run = tree.state.run
     if not run.driven and not run.level.fanout:
-        id = team.spawn(USER, Spawn("lead", Cited(run.question), run.role), answers=True, among=1)
-        [report] = await team.wait(USER, Wait(agents=(id,)))
+        id = tree.spawn(USER, Spawn("lead", Cited(run.question), run.role), answers=True, among=1)
+        [report] = await tree.wait(USER, Wait(agents=(id,)))
         return report
-    if not team.agents:
-        team.books.record(ev.HeldBack(_merge_money(run)))
+    if not tree.agents:
+        tree.state.record(ev.HeldBack(_merge_money(run)))
     if run.driven:
-        await team.books.merge_requested.wait()
-        await team.wait(USER, Wait())
+        await tree.state.merge_requested.wait()
+        await tree.wait(USER, Wait())
     else:
-        await _wait_for_most(team, team.children[USER][:] or _fan_out(team))
-    return await merge_team(team)
+        await _wait_for_most(tree, tree.children[USER][:] or _fan_out(tree))
+    return await merge_and_answer(tree)
 
 
-def _fan_out(team: Team) -> list[str]:
-    run = team.books.run
+def _fan_out(tree: AgentTree) -> list[str]:
+    run = tree.state.run
     count = run.level.fanout
     if least := _least_useful(run):
-        count = max(1, int(min(count, team.books.ledger.room(USER) * (1 - MERGE_SHARE) / least)))
+        count = max(1, int(min(count, tree.state.ledger.room(USER) * (1 - MERGE_SHARE) / least)))
     if count < run.level.fanout:
-        team.books.warn(
+        tree.state.warn(
             f"The cap of ${run.level.limits.max_cost:g} is too small for {run.level.fanout} researchers, "
             f"so only {count} started."
         )
@@ -51,31 +51,31 @@ def _fan_out(team: Team) -> list[str]:
     for index, choice in enumerate(islice(cycle(run.researchers or [None]), count)):
         role, model = (choice, None) if choice in run.roles else (run.role, choice)
         request = Spawn(f"researcher/{index}", Cited(run.question), role, model=model)
-        ids.append(team.spawn(USER, request, among=count))
+        ids.append(tree.spawn(USER, request, among=count))
     return ids
 
 
-async def _wait_for_most(team: Team, researchers: list[str]) -> None:
+async def _wait_for_most(tree: AgentTree, researchers: list[str]) -> None:
     """Once most have answered, the rest get twice as long again, and are then told to wrap up."""
-    progress, running = team.books.progress, team.running[USER]
-    if "merge/answer" in team.books.effects:
+    progress, running = tree.state.progress, tree.running[USER]
+    if "merge/answer" in tree.state.effects:
         return
 
     def most_have_answered() -> bool:
         half = len(researchers) / 2
-        return len(running) < half and sum(team.agents[id].status == "completed" for id in researchers) > half
+        return len(running) < half and sum(tree.agents[id].status == "completed" for id in researchers) > half
 
-    await team.stirred(USER, lambda: not running or most_have_answered())
-    await team.wait(USER, Wait(timeout=max(LEAST_PATIENCE, 2 * progress.clock())) if running else Wait())
+    await tree.wait_until(USER, lambda: not running or most_have_answered())
+    await tree.wait(USER, Wait(timeout=max(LEAST_PATIENCE, 2 * progress.clock())) if running else Wait())
     if stragglers := sorted(running):
-        team.books.warn(
+        tree.state.warn(
             f"{len(stragglers)} of the researchers took far longer than the rest, and had to wrap up."
         )
         for id in stragglers:
-            team.stage.hurry(id)
-        await team.wait(USER, Wait(timeout=closing_seconds(progress.spec.level.limits.timeout or math.inf)))
+            tree.scheduler.wrap_up(id)
+        await tree.wait(USER, Wait(timeout=closing_seconds(progress.spec.level.limits.timeout or math.inf)))
         for id in sorted(running):
-            team.abort(id)
+            tree.abort(id)
 
 
 def _merge_money(run: RunSpec) -> float:

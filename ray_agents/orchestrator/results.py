@@ -1,4 +1,4 @@
-"""A run's result, from its records and its last report."""
+"""A run's result, from its state and its last report."""
 
 import json
 
@@ -7,13 +7,13 @@ from ray_agents.core.evidence import Evidence, Passage
 from ray_agents.core.host import FILES
 from ray_agents.core.result import Citation, CitedFinding, Report, Result
 from ray_agents.findings.merge import merge
-from ray_agents.orchestrator.state import Books
+from ray_agents.orchestrator.state import RunState
 
 LISTED_FAILURES = 5
 
 
-def build_result(books: Books, report: Report) -> Result:
-    run, progress = books.run, books.progress
+def build_result(state: RunState, report: Report) -> Result:
+    run, progress = state.run, state.progress
     agents = progress.agents.values()
     # A merger only restates what others found, so it is not one more agent that agrees.
     findings, conflicts = merge([f for a in agents if a.spec.role != "merger" for f in a.findings])
@@ -46,16 +46,16 @@ def build_result(books: Books, report: Report) -> Result:
         agents=[agent.summary() for agent in agents],
         seconds=progress.clock(),
         conflicts=conflicts,
-        warnings=[*progress.warnings, *_doubts(books, report)],
+        warnings=[*progress.warnings, *_doubts(state, report)],
         files=[
-            key.removeprefix(FILES) for key, data in books.store.recall(FILES).items() if data is not None
+            key.removeprefix(FILES) for key, data in state.store.recall(FILES).items() if data is not None
         ],
         output=json.loads(report.answer.text) if report.written and writer and writer.spec.output else None,
         error=report.error,
     )
 
 
-def _doubts(books: Books, report: Report) -> list[str]:
+def _doubts(state: RunState, report: Report) -> list[str]:
     doubts = [
         f"Unsupported figure: the cited passages do not contain {', '.join(figures)} in {claim.text!r}"
         for claim in findings_in(report.answer, report.agent)
@@ -64,7 +64,7 @@ def _doubts(books: Books, report: Report) -> list[str]:
     if report.written and not report.answer.passages:
         doubts.append("The answer cites no evidence: nothing that this run retrieved is known to support it.")
     failed = [
-        r for a in books.progress.agents.values() if (r := a.report) and r.error and r.agent != report.agent
+        r for a in state.progress.agents.values() if (r := a.report) and r.error and r.agent != report.agent
     ]
     doubts += [f"{r.agent} failed: {r.error}" for r in failed[:LISTED_FAILURES]]
     if len(failed) > LISTED_FAILURES:

@@ -1,4 +1,4 @@
-"""Putting one run's agents into actors, and taking them out again."""
+"""Places one run's agents on actors, up to its limit of agents at once, and stops them."""
 
 import asyncio
 import math
@@ -10,117 +10,128 @@ from typing import Any
 
 from ray_agents.core.events import Event, Mail
 from ray_agents.journal import Journal
-from ray_agents.orchestrator.actor_slots import Seat, Seats
-from ray_agents.orchestrator.journal_writer import Scribe
-from ray_agents.orchestrator.state import Books
-from ray_agents.protocol import Brief, Deliver, Forget, Hurry, Packed, Start, Stop
+from ray_agents.orchestrator.actor_slots import ActorSlot, ActorSlots
+from ray_agents.orchestrator.journal_writer import JournalWriter
+from ray_agents.orchestrator.state import RunState
+from ray_agents.protocol import (
+    DeliverMail,
+    LoadRun,
+    SerializedObjects,
+    StartAgent,
+    StopAgent,
+    UnloadRun,
+    WrapUp,
+)
 
 _epochs = count(1)
 
 
 @dataclass(eq=False)
-class Stint:
-    """One agent's stay in one actor."""
+class Placement:
+    """One agent on one actor. A restart makes a new placement, with a new epoch."""
 
     run: str
     agent: str
     epoch: int = field(default_factory=lambda: next(_epochs))
-    seat: Seat | None = None
-    has_slot: bool = False
-    tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # its open questions, by ticket
+    slot: ActorSlot | None = None
+    has_permit: bool = False
+    tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # its open requests, by id
 
-    def serve(self, ticket: int, work: Coroutine[Any, Any, None]) -> None:
-        self.tasks[ticket] = task = asyncio.create_task(work)
-        task.add_done_callback(lambda _: self.tasks.pop(ticket, None))
+    def serve(self, request_id: int, work: Coroutine[Any, Any, None]) -> None:
+        self.tasks[request_id] = task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self.tasks.pop(request_id, None))
 
 
 @dataclass
-class Venue:
+class Shared:
     """What all the runs of an orchestrator share."""
 
     journal: Journal
-    scribe: Scribe
-    seats: Seats
-    stints: dict[int, Stint] = field(default_factory=dict)  # by epoch
+    writer: JournalWriter
+    slots: ActorSlots
+    placements: dict[int, Placement] = field(default_factory=dict)  # by epoch
 
 
-class ActorStage:
-    def __init__(self, venue: Venue, books: Books, kit: Packed) -> None:
-        self._venue = venue
-        self._books = books
-        self._kit = kit
-        self._stints: dict[str, Stint] = {}
-        self._slots = asyncio.Semaphore(books.run.level.max_concurrent)
+class Scheduler:
+    def __init__(self, shared: Shared, state: RunState, objects: SerializedObjects) -> None:
+        self._shared = shared
+        self._state = state
+        self._objects = objects
+        self._placements: dict[str, Placement] = {}
+        self._permits = asyncio.Semaphore(state.run.level.max_concurrent)
 
     def start(self, agent: str) -> None:
         self.stop(agent)
-        stint = self._stints[agent] = Stint(self._books.run.id, agent)
-        self._venue.stints[stint.epoch] = stint
-        stint.serve(0, self._seat(stint))
+        placement = self._placements[agent] = Placement(self._state.run.id, agent)
+        self._shared.placements[placement.epoch] = placement
+        placement.serve(0, self._place(placement))
 
     def deliver(self, mail: Mail) -> None:
-        if stint := self._stints.get(mail.to):
-            self._tell(stint, Deliver(stint.epoch, mail))
+        if placement := self._placements.get(mail.to):
+            self._tell(placement, DeliverMail(placement.epoch, mail))
 
-    def hurry(self, agent: str) -> None:
-        if stint := self._stints.get(agent):
-            self._tell(stint, Hurry(stint.epoch))
+    def wrap_up(self, agent: str) -> None:
+        if placement := self._placements.get(agent):
+            self._tell(placement, WrapUp(placement.epoch))
 
     def stop(self, agent: str) -> None:
-        if stint := self._stints.pop(agent, None):
-            del self._venue.stints[stint.epoch]
-            self._tell(stint, Stop(stint.epoch))
-            self._free_slot(stint)
-            for task in stint.tasks.values():
+        if placement := self._placements.pop(agent, None):
+            del self._shared.placements[placement.epoch]
+            self._tell(placement, StopAgent(placement.epoch))
+            self._release_permit(placement)
+            for task in placement.tasks.values():
                 task.cancel()
-            if stint.seat:
-                stint.seat.epochs.discard(stint.epoch)
+            if placement.slot:
+                placement.slot.epochs.discard(placement.epoch)
 
     def close(self) -> None:
-        for agent in list(self._stints):
+        for agent in list(self._placements):
             self.stop(agent)
-        for seat in self._venue.seats.by_id.values():
-            if self._books.run.id in seat.runs:
-                seat.runs.remove(self._books.run.id)
-                self._venue.scribe.send(seat.outbox, Forget(self._books.run.id))
+        for slot in self._shared.slots.by_id.values():
+            if self._state.run.id in slot.runs:
+                slot.runs.remove(self._state.run.id)
+                self._shared.writer.send(slot.outbox, UnloadRun(self._state.run.id))
 
     @asynccontextmanager
-    async def resting(self, agent: str) -> AsyncIterator[None]:
-        """An agent that waits holds no slot, or a full tree of waiting parents would never move."""
-        if stint := self._stints.get(agent):
-            self._free_slot(stint)
+    async def waiting(self, agent: str) -> AsyncIterator[None]:
+        """An agent that waits holds no permit, or a full tree of waiting parents would never move."""
+        if placement := self._placements.get(agent):
+            self._release_permit(placement)
         yield
-        if stint:
-            await self._take_slot(stint)
+        if placement:
+            await self._acquire_permit(placement)
 
-    async def _seat(self, stint: Stint) -> None:
-        venue, books = self._venue, self._books
-        await self._take_slot(stint)
-        agent = books.progress.agents[stint.agent]
+    async def _place(self, placement: Placement) -> None:
+        shared, state = self._shared, self._state
+        await self._acquire_permit(placement)
+        agent = state.progress.agents[placement.agent]
         past: list[Event] = []
         if agent.pid:
-            await venue.scribe.committed()
-            past = await asyncio.to_thread(venue.journal.events_of, stint.run, stint.agent)
-        stint.seat = seat = venue.seats.choose(agent.spec, suspect=bool(agent.pid) and books.recovered)
-        seat.epochs.add(stint.epoch)
-        if stint.run not in seat.runs:
-            seat.runs.add(stint.run)
-            venue.scribe.send(seat.outbox, Brief(books.run, self._kit))
-        seconds = math.inf if agent.spec.deadline is None else agent.spec.deadline - books.progress.clock()
+            await shared.writer.committed()
+            past = await asyncio.to_thread(shared.journal.events_of, placement.run, placement.agent)
+        placement.slot = slot = shared.slots.choose(agent.spec, suspect=bool(agent.pid) and state.recovered)
+        slot.epochs.add(placement.epoch)
+        if placement.run not in slot.runs:
+            slot.runs.add(placement.run)
+            shared.writer.send(slot.outbox, LoadRun(state.run, self._objects))
+        seconds = math.inf if agent.spec.deadline is None else agent.spec.deadline - state.progress.clock()
         self._tell(
-            stint, Start(stint.epoch, stint.run, agent.spec, past, list(agent.unread.values()), seconds)
+            placement,
+            StartAgent(
+                placement.epoch, placement.run, agent.spec, past, list(agent.unread.values()), seconds
+            ),
         )
 
-    def _tell(self, stint: Stint, item: Start | Deliver | Hurry | Stop) -> None:
-        if stint.seat:
-            self._venue.scribe.send(stint.seat.outbox, item)
+    def _tell(self, placement: Placement, item: StartAgent | DeliverMail | WrapUp | StopAgent) -> None:
+        if placement.slot:
+            self._shared.writer.send(placement.slot.outbox, item)
 
-    async def _take_slot(self, stint: Stint) -> None:
-        await self._slots.acquire()
-        self._free_slot(stint)  # two waits in one step share one slot
-        stint.has_slot = True
+    async def _acquire_permit(self, placement: Placement) -> None:
+        await self._permits.acquire()
+        self._release_permit(placement)  # two waits in one step share one permit
+        placement.has_permit = True
 
-    def _free_slot(self, stint: Stint) -> None:
-        if stint.has_slot:
-            stint.has_slot = False
-            self._slots.release()
+    def _release_permit(self, placement: Placement) -> None:
+        if placement.has_permit:
+            placement.has_permit = False
+            self._permits.release()

@@ -7,7 +7,7 @@ from ray_agents.core.budget import FREE, Limits, closing_seconds
 from ray_agents.core.errors import ToolError
 from ray_agents.core.host import Spawn
 from ray_agents.core.specs import USER, AgentSpec, Role
-from ray_agents.orchestrator.state import Books
+from ray_agents.orchestrator.state import RunState
 
 LEAD = Role("lead")
 CUSTOM = Role("custom")
@@ -16,12 +16,12 @@ CLOSING_TOKENS = (256, 4096)
 
 
 def describe_agent(
-    books: Books, parent_id: str, request: Spawn, *, answers: bool = False, among: int = 4
+    state: RunState, parent_id: str, request: Spawn, *, answers: bool = False, among: int = 4
 ) -> AgentSpec:
     """What is asked for wins over the role, and the role over the level. `among` counts its siblings."""
-    run, progress = books.run, books.progress
+    run, progress = state.run, state.progress
     parent = progress.agents[parent_id].spec if parent_id != USER else None
-    role = _role(books, parent, request, answers)
+    role = _role(state, parent, request, answers)
     model = request.model or role.model or (parent.model if parent else "main")
     model = next((key for key, spec in run.models.items() if model in (key, spec.name)), model)
     if model not in run.models:
@@ -34,15 +34,15 @@ def describe_agent(
     if limits.max_cost is not None and (unpriced := [m.name for m in run.models.values() if m.price is None]):
         raise ToolError(f"A dollar limit needs a price for {unpriced[0]}. Give one with --price IN,OUT.")
     deadline = min(
-        _latest_end(books, parent, answers or role.name == "merger"),
+        _latest_end(state, parent, answers or role.name == "merger"),
         progress.clock() + _or_infinite(limits.timeout),
     )
     timed = math.isfinite(deadline)
-    dollars = min(books.ledger.room(parent_id), _or_infinite(limits.max_cost))
+    dollars = min(state.ledger.room(parent_id), _or_infinite(limits.max_cost))
     per_token = (run.models[model].price or FREE).output / 1e6
     affordable = CLOSING_SHARE * dollars / among / per_token if per_token else math.inf
     return AgentSpec(
-        id="lead" if answers and role is LEAD else f"{role.name}-{books.hired[role.name] + 1}",
+        id="lead" if answers and role is LEAD else f"{role.name}-{state.spawned[role.name] + 1}",
         parent=parent_id,
         role=role.name,
         task=request.task,
@@ -51,7 +51,7 @@ def describe_agent(
             filter(None, [role.instructions, request.instructions, "" if parent else run.instructions])
         ),
         model=model,
-        tools=_tools(books, parent, role, request),
+        tools=_tools(state, parent, role, request),
         skills=tuple(dict.fromkeys((*run.level.preload_skills, *role.skills))),
         middleware=run.level.middleware if role.middleware is None else role.middleware,
         output=(run.output if answers else None) or role.output,
@@ -63,8 +63,8 @@ def describe_agent(
     )
 
 
-def _role(books: Books, parent: AgentSpec | None, request: Spawn, answers: bool) -> Role:
-    roles = books.run.roles
+def _role(state: RunState, parent: AgentSpec | None, request: Spawn, answers: bool) -> Role:
+    roles = state.run.roles
     allowed = parent.spawns if parent else tuple(roles)
     if request.role is None:
         restricted = parent and parent.role in roles and roles[parent.role].spawns is not None
@@ -79,8 +79,8 @@ def _role(books: Books, parent: AgentSpec | None, request: Spawn, answers: bool)
     return roles[request.role]
 
 
-def _tools(books: Books, parent: AgentSpec | None, role: Role, request: Spawn) -> tuple[str, ...]:
-    run = books.run
+def _tools(state: RunState, parent: AgentSpec | None, role: Role, request: Spawn) -> tuple[str, ...]:
+    run = state.run
     tools = run.level.tools if role.tools is None else role.tools
     # A role that is denied a tool cannot get it back through a child.
     denied = role.disallowed_tools + (run.roles.get(parent.role, LEAD).disallowed_tools if parent else ())
@@ -96,11 +96,11 @@ def _tools(books: Books, parent: AgentSpec | None, role: Role, request: Spawn) -
     return tuple(name for name in dict.fromkeys(tools) if name not in denied)
 
 
-def _latest_end(books: Books, parent: AgentSpec | None, last: bool) -> float:
+def _latest_end(state: RunState, parent: AgentSpec | None, last: bool) -> float:
     """A child must end while whoever reads its report still has time to answer."""
     if parent:
         return _or_infinite(parent.deadline) - 1.2 * closing_seconds(parent.limits.timeout)
-    timeout = books.run.level.limits.timeout
+    timeout = state.run.level.limits.timeout
     return _or_infinite(timeout) - (0 if last else closing_seconds(timeout))
 
 

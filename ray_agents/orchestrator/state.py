@@ -1,4 +1,4 @@
-"""One live run's records: each event is stamped, folded and journalled here, and money is reserved here."""
+"""The state of one live run. It numbers, applies and journals each event, and reserves money."""
 
 import asyncio
 import math
@@ -10,23 +10,25 @@ from ray_agents.core import events as ev
 from ray_agents.core.host import Grant, Reserve
 from ray_agents.core.progress import Progress
 from ray_agents.core.specs import RunSpec
-from ray_agents.orchestrator.journal_writer import Scribe
+from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.ledger import Ledger
 from ray_agents.orchestrator.rate_limits import Throttle
 from ray_agents.orchestrator.store import Store
 
 
-class Books:
-    def __init__(self, run: RunSpec, scribe: Scribe, throttle_of: Callable[[RunSpec, str], Throttle]) -> None:
+class RunState:
+    def __init__(
+        self, run: RunSpec, writer: JournalWriter, throttle_of: Callable[[RunSpec, str], Throttle]
+    ) -> None:
         self.run = run
         self.progress = Progress(run)
         self.ledger = Ledger(run.level.limits.max_cost)
         self.store = Store()
         self.effects: dict[str, str] = {}  # the agent that each spawn made, or each message went to, by key
-        self.hired: Counter[str] = Counter()  # by role
+        self.spawned: Counter[str] = Counter()  # by role
         self.merge_requested = asyncio.Event()
         self.recovered = False  # from the death of an orchestrator
-        self._scribe = scribe
+        self._writer = writer
         self._throttle_of = throttle_of
         self._admitted: dict[str, tuple[Throttle, int]] = {}  # by reservation
         self._queue = asyncio.Lock()  # first come, first served, for reservations that must wait
@@ -39,7 +41,7 @@ class Books:
         match event:
             case ev.AgentSpawned():
                 self.effects[event.key] = event.spec.id
-                self.hired[event.spec.role] += 1
+                self.spawned[event.spec.role] += 1
             case ev.MailSent():
                 self.effects[event.mail.id] = event.mail.to
             case ev.RunResumed():
@@ -50,7 +52,7 @@ class Books:
     def record(self, event: ev.Event) -> None:
         event.seq, event.at = self.progress.seq + 1, time.time()
         self.apply(event)
-        self._scribe.write(self.run.id, event)
+        self._writer.write(self.run.id, event)
 
     def warn(self, text: str) -> None:
         if text not in self.progress.warnings:

@@ -30,13 +30,13 @@ SHARING_SECONDS = 5.0  # for a scarce resource to be granted again, before agent
 @dataclass
 class _Live:
     spec: RunSpec
-    kit: protocol.Packed
+    objects: protocol.SerializedObjects
     launched: bool = False  # an orchestrator has confirmed it
     cancelled: bool = False
 
 
-class Fleet:
-    """A `Hub` whose orchestrator is an actor. Ray must be connected for as long as it is open."""
+class ActorPool:
+    """An `OrchestratorClient` for an orchestrator in an actor. Ray must stay connected while it is open."""
 
     def __init__(self, home: Path, max_actors: int | None, placement_timeout: float) -> None:
         self._journal = Journal(home)
@@ -44,25 +44,25 @@ class Fleet:
         cpus = ray.cluster_resources().get("CPU", 0)
         self._max_actors = max_actors or max(4, int(2 * cpus))
         self._placement_timeout = placement_timeout
-        self._news: protocol.Outbox[protocol.News] = protocol.Outbox()
+        self._updates: protocol.Outbox[protocol.ToCaller] = protocol.Outbox()
         self._calls: protocol.Outbox[Call] = protocol.Outbox()
         self._open: dict[int, tuple[Call, asyncio.Future[Any]]] = {}
-        self._tickets = count()
+        self._request_ids = count()
         self._runs: dict[str, _Live] = {}
         self._workers: dict[int, dict[str, float] | None] = {}  # each one's resources, once it has started
         self._checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._failure: RayAgentsError | None = None
         self._task = asyncio.create_task(self._supervise())
 
-    async def start(self, spec: RunSpec, kit: protocol.Packed, warnings: list[str]) -> None:
-        await self._check(spec, kit)
-        self._runs[spec.id] = _Live(spec, kit)
-        await self._call("start", spec, kit, warnings)
+    async def start(self, spec: RunSpec, objects: protocol.SerializedObjects, warnings: list[str]) -> None:
+        await self._check(spec, objects)
+        self._runs[spec.id] = _Live(spec, objects)
+        await self._call("start", spec, objects, warnings)
 
-    async def resume(self, spec: RunSpec, kit: protocol.Packed) -> None:
-        await self._check(spec, kit)
-        self._runs[spec.id] = _Live(spec, kit)
-        await self._call("resume", spec, kit)
+    async def resume(self, spec: RunSpec, objects: protocol.SerializedObjects) -> None:
+        await self._check(spec, objects)
+        self._runs[spec.id] = _Live(spec, objects)
+        await self._call("resume", spec, objects)
 
     async def ask(self, run: str, request: Ask[Any]) -> Any:
         if request == Cancel(USER) and run in self._runs:
@@ -78,8 +78,8 @@ class Fleet:
             await asyncio.sleep(0.02)
             await self._call("warm")
 
-    async def news(self) -> list[protocol.News]:
-        return await self._news.take()
+    async def updates(self) -> list[protocol.ToCaller]:
+        return await self._updates.take()
 
     async def close(self) -> None:
         if self._runs and not self._failure:
@@ -90,11 +90,11 @@ class Fleet:
         self._fail(RayAgentsError("The Researcher was closed."))
         self._journal.close()
 
-    async def _check(self, spec: RunSpec, kit: protocol.Packed) -> None:
+    async def _check(self, spec: RunSpec, objects: protocol.SerializedObjects) -> None:
         """Once for each set of the caller's objects, by name: a check starts a process on every node."""
-        assert isinstance(kit, bytes)
+        assert isinstance(objects, bytes)
         if (key := spec.needs) not in self._checks:
-            self._checks[key] = asyncio.create_task(check_nodes(kit, self._setup.import_paths))
+            self._checks[key] = asyncio.create_task(check_nodes(objects, self._setup.import_paths))
         try:
             await asyncio.shield(self._checks[key])
         except RayAgentsError:
@@ -104,8 +104,8 @@ class Fleet:
     async def _call(self, method: str, *args: object) -> Any:
         if self._failure:
             raise self._failure
-        call, answer = Call(next(self._tickets), method, args), asyncio.get_running_loop().create_future()
-        self._open[call.ticket] = (call, answer)
+        call, answer = Call(next(self._request_ids), method, args), asyncio.get_running_loop().create_future()
+        self._open[call.request_id] = (call, answer)
         self._calls.put(call)
         return await answer
 
@@ -135,24 +135,24 @@ class Fleet:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._send, orchestrator)
             while True:
-                for item in pickle.loads(await orchestrator.news.remote()):
-                    if isinstance(item, protocol.Hire):
-                        tasks.start_soon(self._employ, orchestrator, item)
+                for item in pickle.loads(await orchestrator.updates.remote()):
+                    if isinstance(item, protocol.CreateWorker):
+                        tasks.start_soon(self._keep_worker, orchestrator, item)
                     else:
-                        self._hear(item)
+                        self._receive(item)
 
     async def _send(self, orchestrator: Any) -> None:
         while True:
             await orchestrator.call.remote(pickle.dumps(await self._calls.take()))
 
-    def _hear(self, item: protocol.News | protocol.Answer) -> None:
-        if not isinstance(item, protocol.Answer):
+    def _receive(self, item: protocol.ToCaller | protocol.Response) -> None:
+        if not isinstance(item, protocol.Response):
             if isinstance(item, protocol.Ended):
                 self._runs.pop(item.run, None)
-            return self._news.put(item)
-        if item.ticket not in self._open:
+            return self._updates.put(item)
+        if item.request_id not in self._open:
             return None
-        call, answer = self._open.pop(item.ticket)
+        call, answer = self._open.pop(item.request_id)
         if call.method in ("start", "resume") and (run := self._runs.get(call.args[0].id)):
             run.launched = True
             if item.error:
@@ -164,7 +164,7 @@ class Fleet:
     async def _recover(self, orchestrator: Any) -> None:
         """Have a new orchestrator take up the old one's runs, and then the calls that it left unanswered."""
         self._calls = protocol.Outbox()
-        runs = [(run.spec, run.kit, run.cancelled) for run in self._runs.values() if run.launched]
+        runs = [(run.spec, run.objects, run.cancelled) for run in self._runs.values() if run.launched]
         if runs:
             await orchestrator.recover.remote(pickle.dumps(runs))
         for call, _ in self._open.values():
@@ -178,38 +178,38 @@ class Fleet:
             if not answer.done():
                 answer.set_exception(error)
         for run in self._runs:
-            self._news.put(protocol.Ended(run, RayAgentsError(f"{error} {protocol.interrupted(run)}")))
+            self._updates.put(protocol.Ended(run, RayAgentsError(f"{error} {protocol.interrupted(run)}")))
         self._open.clear()
         self._runs.clear()
 
     # The workers
 
-    async def _employ(self, orchestrator: Any, hire: protocol.Hire) -> None:
+    async def _keep_worker(self, orchestrator: Any, request: protocol.CreateWorker) -> None:
         """Keep one worker for as long as it lives, and then tell the orchestrator."""
-        scarce = bool(hire.resources) and hire.resources in self._workers.values()
+        scarce = bool(request.resources) and request.resources in self._workers.values()
         patience = min(SHARING_SECONDS, self._placement_timeout) if scarce else self._placement_timeout
-        self._workers[hire.seat], worker, unplaced = None, None, None
+        self._workers[request.slot], worker, unplaced = None, None, None
         try:
-            worker = _create(AgentActor, scheduling_strategy="SPREAD", **_asking_for(hire.resources))
+            worker = _create(AgentActor, scheduling_strategy="SPREAD", **_asking_for(request.resources))
             with anyio.fail_after(patience):
-                await worker.open.remote(self._setup, orchestrator, hire.seat)
-            self._workers[hire.seat] = hire.resources
+                await worker.open.remote(self._setup, orchestrator, request.slot)
+            self._workers[request.slot] = request.resources
             await worker.serve.remote()
         except TimeoutError:
-            wanted = f" with {hire.resources}" if hire.resources else ""
+            wanted = f" with {request.resources}" if request.resources else ""
             unplaced = (
                 f"Ray placed no actor{wanted} in {patience:g} s. Add a node, or raise placement_timeout."
             )
         except ValueError as error:
-            unplaced = f"Ray refuses the resources {hire.resources}: {error}"
+            unplaced = f"Ray refuses the resources {request.resources}: {error}"
         except RayError as error:
-            log.info("a worker died", seat=hire.seat, cause=type(error).__name__)
-            if self._workers[hire.seat] is None and isinstance(error, ray.exceptions.RayTaskError):
+            log.info("a worker died", slot=request.slot, cause=type(error).__name__)
+            if self._workers[request.slot] is None and isinstance(error, ray.exceptions.RayTaskError):
                 unplaced = f"An actor could not start: {describe(error.cause)}"
         finally:
-            del self._workers[hire.seat]
+            del self._workers[request.slot]
             _kill(worker)
-        self._calls.put(Call(next(self._tickets), "seat_lost", (hire.seat, unplaced)))
+        self._calls.put(Call(next(self._request_ids), "slot_lost", (request.slot, unplaced)))
 
 
 def _create(kind: type, **options: Any) -> Any:

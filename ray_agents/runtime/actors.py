@@ -37,23 +37,23 @@ class Setup:
 
 @dataclass
 class Call:
-    """One of `Hub`'s methods. Its `protocol.Answer` comes back among the news."""
+    """One of `OrchestratorClient`'s methods. Its `protocol.Response` comes back among the updates."""
 
-    ticket: int
+    request_id: int
     method: str
     args: tuple[Any, ...]
 
 
 class OrchestratorActor:
     def __init__(self) -> None:
-        self._mail: protocol.Outbox[protocol.News | protocol.Answer] = protocol.Outbox()
+        self._outbox: protocol.Outbox[protocol.ToCaller | protocol.Response] = protocol.Outbox()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self, setup: Setup, max_actors: int) -> None:
         from ray_agents.orchestrator.orchestrator import Orchestrator
 
         self._orchestrator = Orchestrator(setup.home, max_actors, setup.node)
-        self._tasks.add(asyncio.create_task(self._forward_news()))
+        self._tasks.add(asyncio.create_task(self._forward_updates()))
         setup.apply()
 
     async def call(self, batch: bytes) -> None:
@@ -62,41 +62,41 @@ class OrchestratorActor:
             task.add_done_callback(self._tasks.discard)
 
     async def recover(self, runs: bytes) -> None:
-        for spec, kit, cancelled in pickle.loads(runs):
+        for spec, objects, cancelled in pickle.loads(runs):
             try:
-                await self._orchestrator.resume(spec, kit, recovered=True, cancel=cancelled)
+                await self._orchestrator.resume(spec, objects, recovered=True, cancel=cancelled)
             except RayAgentsError as error:
-                self._mail.put(protocol.Ended(spec.id, error))
+                self._outbox.put(protocol.Ended(spec.id, error))
 
-    async def news(self) -> bytes:
-        return pickle.dumps(await self._mail.take())
+    async def updates(self) -> bytes:
+        return pickle.dumps(await self._outbox.take())
 
-    async def pull(self, seat: int) -> bytes:
-        return pickle.dumps(await self._orchestrator.pull(seat))
+    async def pull(self, slot: int) -> bytes:
+        return pickle.dumps(await self._orchestrator.pull(slot))
 
     async def push(self, batch: bytes) -> None:
         await self._orchestrator.push(pickle.loads(batch))
 
     async def _perform(self, call: Call) -> None:
-        answer = protocol.Answer(call.ticket)
+        answer = protocol.Response(call.request_id)
         try:
             answer.value = await getattr(self._orchestrator, call.method)(*call.args)
         except Exception as error:
             answer.error = error if isinstance(error, RayAgentsError) else RayAgentsError(describe(error))
-        self._mail.put(answer)
+        self._outbox.put(answer)
 
-    async def _forward_news(self) -> None:
+    async def _forward_updates(self) -> None:
         while True:
-            for item in await self._orchestrator.news():
-                self._mail.put(item)
+            for item in await self._orchestrator.updates():
+                self._outbox.put(item)
 
 
 class AgentActor:
-    async def open(self, setup: Setup, orchestrator: Any, seat: int) -> None:
+    async def open(self, setup: Setup, orchestrator: Any, slot: int) -> None:
         from ray_agents.worker.worker import Worker
 
         node = ray.get_runtime_context().get_node_id()
-        self._worker = Worker(_Remote(orchestrator), seat, node, setup.node)
+        self._worker = Worker(_Remote(orchestrator), slot, node, setup.node)
         setup.apply()
 
     async def serve(self) -> None:
@@ -107,9 +107,9 @@ class AgentActor:
 class _Remote:
     orchestrator: Any
 
-    async def pull(self, seat: int) -> list[protocol.Down]:
-        batch: list[protocol.Down] = pickle.loads(await self.orchestrator.pull.remote(seat))
+    async def pull(self, slot: int) -> list[protocol.ToWorker]:
+        batch: list[protocol.ToWorker] = pickle.loads(await self.orchestrator.pull.remote(slot))
         return batch
 
-    async def push(self, batch: list[protocol.Up]) -> None:
+    async def push(self, batch: list[protocol.FromWorker]) -> None:
         await self.orchestrator.push.remote(pickle.dumps(batch))

@@ -123,7 +123,7 @@ def _joined(address: str) -> Iterator[None]:
     if address.startswith("ray://"):
         raise _not_a_node()
     if address != "auto":
-        _knock(address)
+        _probe(address)
     advice = "Cannot join Ray ({}). Run this on a node of a running cluster, with the cluster's token."
     with _initialised(address, advice, {}):
         yield
@@ -145,7 +145,7 @@ def _initialised(address: str, advice: str, options: dict[str, Any]) -> Iterator
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _probe(address: str) -> None:
     """Ray retries a dead address for many minutes."""
     host, _, port = address.rpartition(":")
     try:

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ray_agents.core.caller_objects import Kit
-from ray_agents.protocol import Hub, Packed
+from ray_agents.core.caller_objects import CallerObjects
+from ray_agents.protocol import OrchestratorClient, SerializedObjects
 
 
 @dataclass(frozen=True)
@@ -18,26 +18,26 @@ class Runtime:
     max_actors: int | None
     placement_timeout: float
 
-    def pack(self, kit: Kit) -> Packed:
+    def pack(self, objects: CallerObjects) -> SerializedObjects:
         if self.inline:
-            return kit
+            return objects
         from ray_agents.runtime.serialization import pack
 
-        return pack(kit)
+        return pack(objects)
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Hub]:
+    async def open(self) -> AsyncIterator[OrchestratorClient]:
         async with AsyncExitStack() as stack:
-            hub: Hub
+            orchestrator: OrchestratorClient
             if self.inline:
                 from ray_agents.orchestrator.orchestrator import Orchestrator
 
-                hub = Orchestrator(self.home, 1, socket.gethostname())
+                orchestrator = Orchestrator(self.home, 1, socket.gethostname())
             else:
-                from ray_agents.runtime.actor_pool import Fleet
+                from ray_agents.runtime.actor_pool import ActorPool
                 from ray_agents.runtime.connection import connected
 
                 await stack.enter_async_context(connected(self.address))
-                hub = Fleet(self.home, self.max_actors, self.placement_timeout)
-            stack.push_async_callback(hub.close)
-            yield hub
+                orchestrator = ActorPool(self.home, self.max_actors, self.placement_timeout)
+            stack.push_async_callback(orchestrator.close)
+            yield orchestrator

@@ -8,14 +8,14 @@ import ray
 from ray import cloudpickle
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ray_agents.core.caller_objects import Kit
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError, describe
 
 CHECK_SECONDS = 60.0
 
 
-def pack(kit: Kit) -> bytes:
-    for name, part in kit.objects.items():
+def pack(objects: CallerObjects) -> bytes:
+    for name, part in objects.by_name.items():
         try:
             cloudpickle.dumps(part)  # type: ignore[no-untyped-call]
         except Exception as error:
@@ -23,7 +23,7 @@ def pack(kit: Kit) -> bytes:
                 f"The {name} cannot be sent to a Ray actor ({describe(error)}). Open clients and "
                 "locks inside it, keep them in a Ray actor of your own, or use inline=True."
             ) from None
-    packed: bytes = cloudpickle.dumps(kit)  # type: ignore[no-untyped-call]
+    packed: bytes = cloudpickle.dumps(objects)  # type: ignore[no-untyped-call]
     return packed
 
 

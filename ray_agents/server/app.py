@@ -7,8 +7,8 @@ from typing import Any, Unpack
 
 from fastapi import APIRouter, FastAPI
 
-from ray_agents.config.models import cast_models
-from ray_agents.config.options import Options, ambient, check
+from ray_agents.config.models import resolve_models
+from ray_agents.config.options import Options, check, configured_options
 from ray_agents.core.errors import UsageError
 from ray_agents.server import responses
 from ray_agents.server.callers import Calling
@@ -64,9 +64,11 @@ def create_app(
             raise UsageError(f"`{name}` must be a list, with no empty entry.")
     if not all(key.isascii() and key.isprintable() and " " not in key for key in api_keys):
         raise UsageError("An API key must be ASCII with no spaces, so that it fits in a header.")
-    settings = check(ambient() | {name: value for name, value in options.items() if value is not None})
+    settings = check(
+        configured_options() | {name: value for name, value in options.items() if value is not None}
+    )
     policy = Policy(settings, allow_efforts, allow_models, max_fanout or settings.fanout or 16)
-    cast_models(settings, policy.levels()[0], allow_models)  # a mistyped name is the operator's to hear of
+    resolve_models(settings, policy.levels()[0], allow_models)  # a mistyped name is the operator's to hear of
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -10,13 +10,13 @@ from typing import Any, TypeGuard
 from ray_agents.core import events as ev
 from ray_agents.core.calls import MAX_RESULT_CHARACTERS
 from ray_agents.core.errors import RayAgentsError
-from ray_agents.core.evidence import Cited, Passage, disarm, strip_markers
+from ray_agents.core.evidence import Cited, Passage, escape_markers, strip_markers
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.specs import Level
 from ray_agents.core.state import AgentState
 from ray_agents.core.text import clip
 from ray_agents.driver.follow_up import background
-from ray_agents.driver.run import Run, checked_text
+from ray_agents.driver.run import Run, check_text
 from ray_agents.server.callers import Caller
 from ray_agents.server.errors import Refusal
 from ray_agents.server.output import call_id
@@ -58,7 +58,7 @@ async def read_conversation(body: Creation, caller: Caller, level: Level) -> Con
     steps = turns.pop() if turns and not _is(turns[-1][0], "user") else []
     asked = [_text(item.content) for item in (turns.pop() if turns else ()) if isinstance(item, Said)]
     with Refusal.of("input"):
-        question = checked_text("\n\n".join(asked), "question")
+        question = check_text("\n\n".join(asked), "question")
     if steps:
         if not isinstance(last := steps[-1], FunctionOutput):
             raise Refusal(400, "`input` must end with a user's message or a function's output.", "input")
@@ -97,7 +97,7 @@ async def _resume(run: Run, items: list[Item]) -> Conversation:
         if not (output := outputs.get(id := call_id(run.id, index))):
             raise Refusal(400, f"`input` lacks the function_call_output for {id} ({call.name}).", "input")
         steps.append(_result(output, call.id))
-    steps += [Message("user", disarm(_text(item.content))) for item in items if _is(item, "user")]
+    steps += [Message("user", escape_markers(_text(item.content))) for item in items if _is(item, "user")]
     return Conversation(
         run.spec.question, run.spec.background, tuple(steps), tuple(state.evidence.passages), True
     )
@@ -132,10 +132,10 @@ def _recount(earlier: Cited | None, items: list[Item], level: Level) -> Cited | 
 
     def words(item: Item) -> str:
         if isinstance(item, Said):
-            return (disarm if item.role == "user" else strip_markers)(_text(item.content))
+            return (escape_markers if item.role == "user" else strip_markers)(_text(item.content))
         if isinstance(item, FunctionOutput) and (call := calls.get(item.call_id)):
             values = {"name": call.name, "arguments": call.arguments, "output": _text(item.output)}
-            return disarm(level.prompts["called"].format(**values).strip())
+            return escape_markers(level.prompts["called"].format(**values).strip())
         return ""
 
     parts, question = [earlier.text] if earlier else [], ""
@@ -150,7 +150,7 @@ def _recount(earlier: Cited | None, items: list[Item], level: Level) -> Cited | 
 
 def _result(item: FunctionOutput, id: str) -> Message:
     return Message(
-        "tool", clip(disarm(_text(item.output)), MAX_RESULT_CHARACTERS) or "(no output)", call_id=id
+        "tool", clip(escape_markers(_text(item.output)), MAX_RESULT_CHARACTERS) or "(no output)", call_id=id
     )
 
 

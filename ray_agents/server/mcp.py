@@ -17,7 +17,7 @@ from pydantic import Field
 
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels
-from ray_agents.config.options import Options, ambient
+from ray_agents.config.options import Options, configured_options
 from ray_agents.core import events as ev
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.progress import Progress
@@ -40,7 +40,7 @@ Wait = Annotated[
 def create_server(**options: Unpack[Options]) -> MCPServer[None]:
     """The options are the operator's. A host chooses only the question and, if none is set, the level."""
     researcher = Researcher(**options)
-    fixed = options.get("effort") or ambient().get("effort")
+    fixed = options.get("effort") or configured_options().get("effort")
     levels = {} if fixed else {level.name: level.description for level in list_levels()}
     efforts = " ".join(f"{name}: {about}" for name, about in levels.items()) or "Fixed. Leave it out."
 

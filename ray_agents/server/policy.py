@@ -8,7 +8,7 @@ from typing import Any
 
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels, load_level
-from ray_agents.config.models import cast_models
+from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings, check
 from ray_agents.core.specs import Filters, Level
 from ray_agents.server.errors import Refusal
@@ -59,12 +59,12 @@ class Policy:
     def choose_models(self, names: Sequence[str], level: Level) -> dict[str, Any]:
         """The options for a model and its fallback."""
         settings = self.settings
-        own = cast_models(settings, level, ()).specs["main"].name
+        own = resolve_models(settings, level, ()).specs["main"].name
         if barred := [name for name in names if name not in (own, *self.models)]:
             offer = ", ".join([*(level.name for level in self.levels()), own, *self.models])
             raise Refusal(400, f"This server does not offer {barred[0]!r:.80}. Use one of: {offer}.", "model")
         # Cast beside the operator's model, or they would take on its base URL and its price.
-        specs = cast_models(settings, level, [name for name in names if name != own]).specs
+        specs = resolve_models(settings, level, [name for name in names if name != own]).specs
         specs[own] = specs["main"]
         options = dict(zip(("model", "fallback_model"), map(specs.get, names), strict=False))
         if names[0] == own:

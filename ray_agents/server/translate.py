@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ray_agents.config.extensions import own_tools, schema_of
-from ray_agents.config.models import cast_models
+from ray_agents.config.extensions import caller_tools, schema_of
+from ray_agents.config.models import resolve_models
 from ray_agents.core.messages import ToolSchema
 from ray_agents.core.specs import Level, Skill
 from ray_agents.driver.run import Run
@@ -113,12 +113,12 @@ def _middleware(
     schemas = [ToolSchema(f.name, f.description, f.parameters) for f in body.tools if isinstance(f, Function)]
     if not (schemas or talk.carried):
         return {"middleware": chain}
-    names = [*BUILT_IN, *own_tools(settings.tools), *(schema.name for schema in schemas)]
+    names = [*BUILT_IN, *caller_tools(settings.tools), *(schema.name for schema in schemas)]
     if taken := [schema.name for schema in schemas if names.count(schema.name) > 1]:
         raise Refusal(400, f"The name {taken[0]} is taken by another tool. Rename the function.", "tools")
     if body.fanout or settings.fanout or settings.researchers or level.fanout:
         raise Refusal(400, "Functions need one lead agent, so they do not go with a fan-out.", "tools")
-    if not (model := models.get("model") or cast_models(settings, level, ()).specs["main"]).plans:
+    if not (model := models.get("model") or resolve_models(settings, level, ()).specs["main"]).plans:
         raise Refusal(400, f"{model.name} cannot call functions.", "tools")
     own = to_jsonable_python({"functions": schemas, "carried": talk.carried, "passages": talk.passages})
     return {

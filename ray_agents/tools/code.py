@@ -49,7 +49,7 @@ async def run_code(context: ToolContext, code: str) -> ToolOutput:
     if written:
         lines.append(f"Saved for the user: {', '.join(written[:10])}{', …' * (len(written) > 10)}")
     text = "\n".join(filter(None, lines)) or "The script ran, and printed nothing."
-    return ToolOutput(agent.kit.redact(text), passages, failed=execution.error is not None)
+    return ToolOutput(agent.objects.redact(text), passages, failed=execution.error is not None)
 
 
 @dataclass

@@ -36,7 +36,7 @@ RESULTS_PER_WINDOW = 6  # on a small window, a result is at most this share of i
 
 @dataclass(frozen=True)
 class Server:
-    """How to reach a server. Any part may hold a secret, so it travels in the `Kit` and is never stored."""
+    """How to reach a server. Any part may hold a secret, so it is sent in memory and never stored."""
 
     name: str
     url: str = field(default="", repr=False)

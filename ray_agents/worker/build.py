@@ -1,4 +1,4 @@
-"""Assembling an agent inside its actor, from data: its models, tools, middleware and system prompt."""
+"""Builds an agent inside its actor, from data: its models, tools, middleware and system prompt."""
 
 import json
 import pickle
@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import httpx
 
 from ray_agents.core.agent import Agent
-from ray_agents.core.caller_objects import Kit, Resources
+from ray_agents.core.caller_objects import CallerObjects, Resources
 from ray_agents.core.errors import ModelError, UsageError, describe
 from ray_agents.core.host import Host, Relay
 from ray_agents.core.messages import Model, OnText, Reply, Request
@@ -17,54 +17,56 @@ from ray_agents.core.specs import USER, AgentSpec, ModelSpec, RunSpec
 from ray_agents.core.tool import Tool
 from ray_agents.middleware import load_middleware
 from ray_agents.models.client import connect, http_client
-from ray_agents.protocol import Packed
+from ray_agents.protocol import SerializedObjects
 from ray_agents.tools import load_tool
 
 
 @dataclass
-class Outfitter:
-    """Equips the agents of one run in one actor."""
+class AgentBuilder:
+    """Builds the agents of one run in one actor."""
 
     run: RunSpec
-    packed: Packed
+    packed: SerializedObjects
     shared: Resources
-    at_home: bool  # on the caller's node
+    on_callers_node: bool  # on the caller's node
     denied: dict[str, ModelError] = field(default_factory=dict)
 
-    async def equip(self, spec: AgentSpec, host: Host) -> Agent:
+    async def build(self, spec: AgentSpec, host: Host) -> Agent:
         run = self.run
-        kit = self.packed if isinstance(self.packed, Kit) else unpack(self.packed)
-        names = [name for name in spec.tools if name in kit.tools or _has_use(run, name)]
-        tools = {name: kit.tools.get(name) or load_tool(name) for name in names}
+        objects = self.packed if isinstance(self.packed, CallerObjects) else unpack(self.packed)
+        names = [name for name in spec.tools if name in objects.tools or _has_use(run, name)]
+        tools = {name: objects.tools.get(name) or load_tool(name) for name in names}
         options = run.level.middleware_options
         middleware = [
-            kit.middleware.get(n) or load_middleware(n, options.get(n, {})) for n in spec.middleware
+            objects.middleware.get(n) or load_middleware(n, options.get(n, {})) for n in spec.middleware
         ]
         meter = Meter(
-            host, partial(self._connect, kit, host, await self.shared.get(http_client)), self.denied
+            host, partial(self._connect, objects, host, await self.shared.get(http_client)), self.denied
         )
         return Agent(
-            run, spec, kit, host, meter, _system_prompt(run, spec, tools), tools, middleware, self.shared
+            run, spec, objects, host, meter, _system_prompt(run, spec, tools), tools, middleware, self.shared
         )
 
-    def _connect(self, kit: Kit, host: Host, client: httpx.AsyncClient, model: ModelSpec) -> Model:
-        if model.name in kit.models:
-            return kit.models[model.name]
-        if model.provider == "local" and not self.at_home:
+    def _connect(
+        self, objects: CallerObjects, host: Host, client: httpx.AsyncClient, model: ModelSpec
+    ) -> Model:
+        if model.name in objects.models:
+            return objects.models[model.name]
+        if model.provider == "local" and not self.on_callers_node:
             return _Relayed(model, host)
-        return connect(model, kit.keys.get(model.key_name), client)
+        return connect(model, objects.keys.get(model.key_name), client)
 
 
 @lru_cache(maxsize=4)
-def unpack(packed: bytes) -> Kit:
+def unpack(packed: bytes) -> CallerObjects:
     try:
-        kit: Kit = pickle.loads(packed)
+        objects: CallerObjects = pickle.loads(packed)
     except Exception as error:
         raise UsageError(
             f"An actor cannot load your tools or middleware ({describe(error)}). "
             "Install their packages on every node, or ship them in Ray's runtime_env."
         ) from None
-    return kit
+    return objects
 
 
 @dataclass

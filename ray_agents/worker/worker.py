@@ -20,47 +20,47 @@ from ray_agents.core.host import Ask, Finish
 from ray_agents.core.log import log
 from ray_agents.core.loop import run_agent
 from ray_agents.core.result import Report
-from ray_agents.worker.build import Outfitter
+from ray_agents.worker.build import AgentBuilder
 
 T = TypeVar("T")
 
 
-class Exchange(Protocol):
+class OrchestratorChannel(Protocol):
     """The orchestrator, as a worker sees it."""
 
-    async def pull(self, seat: int) -> list[protocol.Down]: ...
-    async def push(self, batch: list[protocol.Up]) -> None: ...
+    async def pull(self, slot: int) -> list[protocol.ToWorker]: ...
+    async def push(self, batch: list[protocol.FromWorker]) -> None: ...
 
 
-class Line:
+class WorkerChannel:
     """A worker's end of the connection."""
 
     def __init__(self) -> None:
-        self.outbox: protocol.Outbox[protocol.Up] = protocol.Outbox()
+        self.outbox: protocol.Outbox[protocol.FromWorker] = protocol.Outbox()
         self.waiting: dict[int, asyncio.Future[Any]] = {}
-        self.tickets = count(1)
+        self.request_ids = count(1)
 
 
 @dataclass
-class Link:
+class AgentChannel:
     """One agent's `Host`."""
 
-    line: Line
+    channel: WorkerChannel
     epoch: int
 
     def emit(self, event: ev.Event) -> None:
-        self.line.outbox.put((self.epoch, event))
+        self.channel.outbox.put((self.epoch, event))
 
     async def ask(self, request: Ask[T]) -> T:
-        line, ticket = self.line, next(self.line.tickets)
+        channel, request_id = self.channel, next(self.channel.request_ids)
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        line.waiting[ticket] = answer
-        line.outbox.put((self.epoch, protocol.Question(ticket, request)))
+        channel.waiting[request_id] = answer
+        channel.outbox.put((self.epoch, protocol.HostRequest(request_id, request)))
         try:
             return await answer
         finally:
-            if line.waiting.pop(ticket, None):
-                line.outbox.put((self.epoch, protocol.Withdrawn(ticket)))
+            if channel.waiting.pop(request_id, None):
+                channel.outbox.put((self.epoch, protocol.CancelRequest(request_id)))
 
 
 @dataclass
@@ -71,14 +71,14 @@ class _Job:
 
 
 class Worker:
-    def __init__(self, exchange: Exchange, seat: int, node: str, home_node: str) -> None:
-        self._exchange = exchange
-        self._seat = seat
+    def __init__(self, orchestrator: OrchestratorChannel, slot: int, node: str, callers_node: str) -> None:
+        self._orchestrator = orchestrator
+        self._slot = slot
         self._node = node
-        self._at_home = node == home_node
-        self._line = Line()
+        self._on_callers_node = node == callers_node
+        self._channel = WorkerChannel()
         self._shared = Resources()
-        self._runs: dict[str, Outfitter] = {}
+        self._runs: dict[str, AgentBuilder] = {}
         self._jobs: dict[int, _Job] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -88,57 +88,59 @@ class Worker:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._send)
                 while True:
-                    for item in await self._exchange.pull(self._seat):
+                    for item in await self._orchestrator.pull(self._slot):
                         self._receive(item)
         finally:
-            self._receive(protocol.Forget(None))
+            self._receive(protocol.UnloadRun(None))
             if self._tasks:
                 await asyncio.wait(self._tasks, timeout=5)
             await self._shared.aclose()
 
     async def _send(self) -> None:
         while True:
-            await self._exchange.push(await self._line.outbox.take())
+            await self._orchestrator.push(await self._channel.outbox.take())
 
-    def _receive(self, item: protocol.Down) -> None:
+    def _receive(self, item: protocol.ToWorker) -> None:
         match item:
-            case protocol.Answer():
-                if (answer := self._line.waiting.pop(item.ticket, None)) and not answer.done():
+            case protocol.Response():
+                if (answer := self._channel.waiting.pop(item.request_id, None)) and not answer.done():
                     answer.set_exception(item.error) if item.error else answer.set_result(item.value)
-            case protocol.Start():
+            case protocol.StartAgent():
                 job = self._jobs[item.epoch] = _Job(item.inbox, anyio.CancelScope())
                 self._tasks.add(task := asyncio.create_task(self._run(item, job, self._runs[item.run])))
                 task.add_done_callback(self._tasks.discard)
-            case protocol.Brief():
-                self._runs[item.run.id] = Outfitter(item.run, item.kit, self._shared, self._at_home)
-            case protocol.Forget(run=None):
+            case protocol.LoadRun():
+                self._runs[item.run.id] = AgentBuilder(
+                    item.run, item.objects, self._shared, self._on_callers_node
+                )
+            case protocol.UnloadRun(run=None):
                 self._runs.clear()
                 for job in self._jobs.values():
                     job.scope.cancel()
-            case protocol.Forget(run=str(run)):
+            case protocol.UnloadRun(run=str(run)):
                 self._runs.pop(run, None)
-            case protocol.Deliver() if item.epoch in self._jobs:
+            case protocol.DeliverMail() if item.epoch in self._jobs:
                 self._jobs[item.epoch].inbox.append(item.mail)
-            case protocol.Hurry() if item.epoch in self._jobs:
+            case protocol.WrapUp() if item.epoch in self._jobs:
                 if agent := self._jobs[item.epoch].agent:
                     agent.researching.cancel()
-            case protocol.Stop() if item.epoch in self._jobs:
+            case protocol.StopAgent() if item.epoch in self._jobs:
                 self._jobs[item.epoch].scope.cancel()
 
-    async def _run(self, start: protocol.Start, job: _Job, outfitter: Outfitter) -> None:
-        id, link = start.spec.id, Link(self._line, start.epoch)
+    async def _run(self, start: protocol.StartAgent, job: _Job, builder: AgentBuilder) -> None:
+        id, host = start.spec.id, AgentChannel(self._channel, start.epoch)
         structlog.contextvars.bind_contextvars(run_id=start.run, agent_id=id)
-        link.emit(ev.AgentStarted(self._node, os.getpid()))
+        host.emit(ev.AgentStarted(self._node, os.getpid()))
         log.info("agent started", resumed=bool(start.past))
         with job.scope:
             try:
-                agent = job.agent = await outfitter.equip(start.spec, link)
+                agent = job.agent = await builder.build(start.spec, host)
                 agent.inbox, agent.ends_at = job.inbox, time.monotonic() + start.seconds_left
                 for event in start.past:
                     agent.state.apply(event)
                 await run_agent(agent)
             except Exception as error:
-                await link.ask(Finish(Report(id, "failed", "error", Cited(""), error=describe(error))))
+                await host.ask(Finish(Report(id, "failed", "error", Cited(""), error=describe(error))))
         del self._jobs[start.epoch]
         if job.agent:
             await job.agent.own.aclose()

@@ -9,12 +9,12 @@ import pytest
 
 from tests.support.cli import alive, cli, cli_json, launch, model_flags, wait_for
 from tests.support.model_server import Call, ModelServer
-from tests.support.team_script import Expedition
+from tests.support.team_script import TeamScript
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
 def test_a_signal_leaves_a_resumable_run_and_no_process(stop, docs):
-    with ModelServer(script := Expedition()) as server:
+    with ModelServer(script := TeamScript()) as server:
         caller = launch("ask", "When?", "--docs", docs, "--effort", "xhigh", *model_flags(server))
         wait_for(lambda: len(script.waiting) == 3)
         family = caller.children(recursive=True)
@@ -29,7 +29,7 @@ def test_a_signal_leaves_a_resumable_run_and_no_process(stop, docs):
 
 
 def test_after_kill_9_one_resume_continues_inside_every_child(docs):
-    with ModelServer(script := Expedition()) as server:
+    with ModelServer(script := TeamScript()) as server:
         caller = launch("ask", "When?", "--docs", docs, "--effort", "xhigh", *model_flags(server))
         wait_for(lambda: len(script.waiting) == 3)
         family = caller.children(recursive=True)

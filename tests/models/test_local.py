@@ -41,7 +41,7 @@ except UsageError as error:
 """
 
 
-class Hub(BaseHTTPRequestHandler):
+class OrchestratorClient(BaseHTTPRequestHandler):
     """A model hub with one repository, whose every file holds its own name."""
 
     files = ("README.md", "m-F16.gguf", "m-Q4_K_M.gguf", "m-Q8_0.gguf", "mmproj-Q4_K_M.gguf")
@@ -72,7 +72,7 @@ def hub(tmp_path):
         env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
         return subprocess.run([sys.executable, "-c", FIND, name], env=env, capture_output=True, text=True)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), OrchestratorClient) as server:
         server.paths, server.find = [], find
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -13,7 +13,7 @@ from ray_agents import Passage, Researcher, Role, UsageError, events, tool
 from ray_agents.testing import ScriptedModel, call
 from tests.support.model_server import ModelServer
 from tests.support.research import by_agent, journalled, research, until
-from tests.support.team_script import Expedition
+from tests.support.team_script import TeamScript
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
@@ -102,7 +102,7 @@ def test_the_private_ray_keeps_to_loopback_and_runs_no_api_server():
 
 @pytest.mark.parametrize("victim", ["researcher-1", "lead"], ids=["a child", "the orchestrator"])
 async def test_kill_9_repeats_only_calls_in_flight(docs, victim):
-    with ModelServer(script := Expedition()) as server:
+    with ModelServer(script := TeamScript()) as server:
         async with Researcher(model="chat/m", base_url=server.url, price="1,1", docs=docs) as researcher:
             run = await researcher.start("When?", effort="xhigh")
             await until(lambda: len(script.waiting) == 3)

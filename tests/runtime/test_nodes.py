@@ -13,7 +13,7 @@ from tests.support.cluster import three_nodes
 from tests.support.local_model import TINY
 from tests.support.model_server import Call, ModelServer
 from tests.support.research import journalled, research, until
-from tests.support.team_script import Expedition
+from tests.support.team_script import TeamScript
 
 FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
 
@@ -67,7 +67,7 @@ async def test_another_version_on_a_node_is_refused_and_a_pass_is_not_checked_ag
 
 
 async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
-    with ModelServer(script := Expedition()) as server:
+    with ModelServer(script := TeamScript()) as server:
         options = {"model": "chat/m", "base_url": server.url, "price": "1,1", "address": nodes.address}
         async with Researcher(docs=docs, effort="xhigh", **options) as researcher:
             run = await researcher.start("When?")

@@ -7,7 +7,7 @@ from tests.support.model_server import Call
 from tests.support.research import who
 
 
-class Expedition:
+class TeamScript:
     """A lead spawns two children and messages one. All three stop at a gate in mid-call."""
 
     def __init__(self):

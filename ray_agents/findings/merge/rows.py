@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from ray_agents.core.evidence import Finding, disarm
+from ray_agents.core.evidence import Finding, escape_markers
 from ray_agents.core.table import row_text
 from ray_agents.findings.merge import english
 from ray_agents.findings.merge.sources import canonical_url
@@ -48,7 +48,7 @@ def _normal_key(key: str) -> str:
 def _completed(row: Finding, other: Finding) -> Finding:
     if (fields := _fuller(row.fields, other.fields)) == row.fields:
         return row
-    return replace(row, fields=fields, text=disarm(row_text(row.key or "", fields)))
+    return replace(row, fields=fields, text=escape_markers(row_text(row.key or "", fields)))
 
 
 def _is_blank(value: Any) -> bool:

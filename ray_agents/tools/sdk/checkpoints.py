@@ -21,7 +21,7 @@ class Checkpoints:
         return await self.get(name, key) is not None
 
     async def get(self, name: str, key: Any) -> Any:
-        return (await self._store.shelf(_shelf(name))).get(digest(key))
+        return (await self._store.namespace(_namespace(name))).get(digest(key))
 
     async def record(self, name: str, key: Any, value: Any) -> bool:
         """None, the result of a failure, is not recorded. The rest is on disk before the next paid call."""
@@ -34,14 +34,14 @@ class Checkpoints:
                 "Record what you extracted, not the pages."
             )
         self._recorded += size
-        self._store.put(_shelf(name), digest(key), value)
+        self._store.put(_namespace(name), digest(key), value)
         return True
 
     async def read_all(self, name: str) -> list[Any]:
         """Every row, oldest first. A value that is a list counts as its rows."""
-        values = (await self._store.shelf(_shelf(name))).values()
+        values = (await self._store.namespace(_namespace(name))).values()
         return [row for value in values for row in (value if isinstance(value, list) else [value])]
 
 
-def _shelf(name: str) -> str:
+def _namespace(name: str) -> str:
     return f"checkpoint:{digest(name)}"

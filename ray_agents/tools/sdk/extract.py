@@ -31,12 +31,12 @@ class Extraction:
         self._agent, self._store = agent, store
         self._instruction, self._schema, self._max_tokens = instruction, schema, max_tokens
         self._validator = Draft202012Validator(schema, registry=Registry())  # empty: no $ref is downloaded
-        self._shelf = f"extracted:{digest(instruction, schema)}"
+        self._namespace = f"extracted:{digest(instruction, schema)}"
 
     async def run(self, inputs: list[Any], chunk_size: int, concurrency: int) -> list[Outcome]:
         texts = [item if isinstance(item, str) else json.dumps(item, ensure_ascii=False) for item in inputs]
         keys = {text: digest(text) for text in texts}
-        stored = await self._store.shelf(self._shelf)
+        stored = await self._store.namespace(self._namespace)
         outcomes = {text: Outcome(stored[key]) for text, key in keys.items() if key in stored}
         todo = [text for text in keys if text not in outcomes]
         chunks = [todo[start : start + chunk_size] for start in range(0, len(todo), chunk_size)]
@@ -76,7 +76,7 @@ class Extraction:
     def _keep(self, text: str, result: Any) -> Outcome:
         if fault := best_match(self._validator.iter_errors(result)):
             return Outcome(error=f"The reply breaks the schema at {fault.json_path}: {fault.message[:200]}")
-        self._store.put(self._shelf, digest(text), result)
+        self._store.put(self._namespace, digest(text), result)
         return Outcome(result)
 
 

@@ -13,7 +13,7 @@ from ray_agents.tools.sdk.batch import digest
 from ray_agents.tools.sdk.store import Store
 
 LONGEST_QUOTE = 2000
-_SHELF = "retrieved"
+_NAMESPACE = "retrieved"
 _PLAIN = str.maketrans("‘’“”–—", "''\"\"--")  # a model often retypes these
 _WORD_OR_NUMBER = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d_{CJK}]+")
 
@@ -43,7 +43,7 @@ class Retrieved:
         for source in sources:
             if self._index(source):
                 parts = [source.url, source.title, source.text]
-                self._store.put(_SHELF, digest(*parts), parts)
+                self._store.put(_NAMESPACE, digest(*parts), parts)
 
     async def locate(self, quote: Quote) -> Passage:
         """The quote in its source's own spelling, or a `ToolError` that says why it is refused."""
@@ -54,7 +54,7 @@ class Retrieved:
         if found := self._find(quote):
             return found
         if not self._complete:  # what earlier scripts and other agents retrieved is read only when needed
-            stored = [Passage(*parts) for parts in (await self._store.shelf(_SHELF)).values()]
+            stored = [Passage(*parts) for parts in (await self._store.namespace(_NAMESPACE)).values()]
             for source in (*stored, *self._agent.state.evidence.passages):
                 self._index(source)
             self._complete = True

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError
-from ray_agents.core.evidence import Finding, Passage, disarm
+from ray_agents.core.evidence import Finding, Passage, escape_markers
 from ray_agents.core.table import row_text
 from ray_agents.tools.sdk.batch import Outcome, digest, fan_out
 from ray_agents.tools.sdk.quotes import Quote, Retrieved
@@ -76,7 +76,7 @@ class Rows:
         if len(json.dumps(row.fields, ensure_ascii=False)) > LARGEST_ROW:
             raise ToolError(f"A row's fields take at most {LARGEST_ROW:,} characters.")
         passages = tuple(dict.fromkeys([await self._retrieved.locate(quote) for quote in row.quotes]))
-        text = disarm(row_text(row.key, row.fields))
+        text = escape_markers(row_text(row.key, row.fields))
         return Finding(text, passages, (self._agent.id,), key=row.key, fields=row.fields)
 
 

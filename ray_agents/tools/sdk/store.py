@@ -11,19 +11,19 @@ VERSION = "sdk1"  # of the keys and values below; it starts every key
 
 
 class Store:
-    """Values on named shelves. A shelf is read once, so what other agents add shows in the next script."""
+    """Values in namespaces. Each is read once, so what other agents add shows in the next script."""
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._shelves: dict[str, dict[str, Any]] = {}
+        self._namespaces: dict[str, dict[str, Any]] = {}
 
-    async def shelf(self, name: str) -> dict[str, Any]:
-        if name not in self._shelves:
-            self._shelves[name] = await recall(self._agent, f"{VERSION}:{name}:")
-        return self._shelves[name]
+    async def namespace(self, name: str) -> dict[str, Any]:
+        if name not in self._namespaces:
+            self._namespaces[name] = await recall(self._agent, f"{VERSION}:{name}:")
+        return self._namespaces[name]
 
     def put(self, name: str, key: str, value: Any) -> None:
-        self._shelves.get(name, {})[key] = value
+        self._namespaces.get(name, {})[key] = value
         self._agent.emit(Stored(f"{VERSION}:{name}:{key}", value))
 
 
