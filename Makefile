@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= Which variable names the folder where runs and indexes are kept?
 
-.PHONY: demo test check
+.PHONY: demo test quick check
 
 demo: .venv/.local  ## Answer a question about docs/, with the local model and no key.
 	$(BIN)/ray-agents ask "$(QUESTION)" --docs docs --effort fast --model local
 
 test: .venv/.dev  ## Run the tests.
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: .venv/.dev  ## Run the tests that need no Ray, model or browser.
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 check: .venv/.dev  ## Check formatting, lint, types and import layers.
 	$(BIN)/ruff format --check .

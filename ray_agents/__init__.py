@@ -3,41 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.1.0"
+
 if TYPE_CHECKING:
+    from ray_agents.config.options import Options
     from ray_agents.core import events
-    from ray_agents.core.agent import Agent
-    from ray_agents.core.budget import Price
+    from ray_agents.core.agent import Agent, Middleware, Tool, ToolContext
+    from ray_agents.core.budget import Limits, Price, RateLimit, Tokens, Usage
     from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, ToolError, UsageError
-    from ray_agents.core.evidence import Passage
-    from ray_agents.core.messages import Message, Reply, Request, ToolCall
-    from ray_agents.core.middleware import Middleware
-    from ray_agents.core.result import Result
-    from ray_agents.core.specs import Role, Skill
-    from ray_agents.core.tool import ToolContext, ToolOutput, tool
-    from ray_agents.driver.run import Run, Team
+    from ray_agents.core.evidence import Cited, Finding, Passage
+    from ray_agents.core.findings import Citation, CitedFinding, Conflict
+    from ray_agents.core.messages import Message, Model, Reply, Request, ToolCall, ToolSchema
+    from ray_agents.core.result import AgentSummary, Report, Result
+    from ray_agents.core.specs import AgentSpec, Filters, Level, ModelChoice, ModelSpec, Role, RunSpec, Skill
+    from ray_agents.core.tool import tool
+    from ray_agents.core.tool_output import ToolOutput
+    from ray_agents.driver.run import Run
+    from ray_agents.driver.team import Team
+    from ray_agents.journal import RunRecord
     from ray_agents.researcher import Researcher, ask
-    from ray_agents.web.backends import Hit, Query, SearchError
+    from ray_agents.web.backends import Hit, Query, SearchBackend, SearchError
 
 __all__ = [
-    "Agent", "Hit", "Message", "Middleware", "ModelError", "OverBudget", "Passage", "Price", "Query",
-    "RayAgentsError", "Reply", "Request", "Researcher", "Result", "Role", "Run", "SearchError", "Skill",
-    "Team", "ToolCall", "ToolContext", "ToolError", "ToolOutput", "UsageError", "ask", "events", "tool",
+    "Agent", "AgentSpec", "AgentSummary", "Citation", "Cited", "CitedFinding", "Conflict", "Filters",
+    "Finding", "Hit", "Level", "Limits", "Message", "Middleware", "Model", "ModelChoice", "ModelError",
+    "ModelSpec", "Options", "OverBudget", "Passage", "Price", "Query", "RateLimit", "RayAgentsError",
+    "Reply", "Report", "Request", "Researcher", "Result", "Role", "Run", "RunRecord", "RunSpec",
+    "SearchBackend", "SearchError", "Skill", "Team", "Tokens", "Tool", "ToolCall", "ToolContext",
+    "ToolError", "ToolOutput", "ToolSchema", "Usage", "UsageError", "ask", "events", "tool",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` is quick and an actor loads only what it runs.
 _HOMES = {
-    "core.agent": ["Agent"],
-    "core.budget": ["Price"],
-    "core.errors": ["ModelError", "OverBudget", "RayAgentsError", "ToolError", "UsageError"],
-    "core.evidence": ["Passage"],
-    "core.messages": ["Message", "Reply", "Request", "ToolCall"],
-    "core.middleware": ["Middleware"],
-    "core.result": ["Result"],
-    "core.specs": ["Role", "Skill"],
-    "core.tool": ["ToolContext", "ToolOutput", "tool"],
-    "driver.run": ["Run", "Team"],
-    "researcher": ["Researcher", "ask"],
-    "web.backends": ["Hit", "Query", "SearchError"],
+    "core.agent": "Agent Middleware Tool ToolContext",
+    "core.budget": "Limits Price RateLimit Tokens Usage",
+    "core.errors": "ModelError OverBudget RayAgentsError ToolError UsageError",
+    "core.evidence": "Cited Finding Passage",
+    "core.findings": "Citation CitedFinding Conflict",
+    "core.messages": "Message Model Reply Request ToolCall ToolSchema",
+    "core.result": "AgentSummary Report Result",
+    "core.specs": "AgentSpec Filters Level ModelChoice ModelSpec Role RunSpec Skill",
+    "core.tool": "tool",
+    "core.tool_output": "ToolOutput",
+    "config.options": "Options",
+    "driver.run": "Run",
+    "driver.team": "Team",
+    "journal": "RunRecord",
+    "researcher": "Researcher ask",
+    "web.backends": "Hit Query SearchBackend SearchError",
 }
 
 
@@ -45,7 +58,7 @@ def __getattr__(name: str) -> Any:
     if name == "events":
         return import_module(f"{__name__}.core.events")
     for module, names in _HOMES.items():
-        if name in names:
+        if name in names.split():
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

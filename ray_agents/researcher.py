@@ -1,4 +1,4 @@
-"""The front door. `driver/session.py` has its workings."""
+"""The entry point: `Researcher`, and `ask` for one question."""
 
 import asyncio
 import secrets
@@ -12,16 +12,63 @@ from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.result import Result
 from ray_agents.driver.batch import Batch
-from ray_agents.driver.follow_up import background
-from ray_agents.driver.run import Run, Team, check_text
+from ray_agents.driver.run import Run
 from ray_agents.driver.session import Session
+from ray_agents.driver.team import Team
 from ray_agents.journal import RunRecord
 
 
 class Researcher:
     """Answers questions, any number at once. Use it with `async with`.
 
-    Its options are defaults for its calls. Ray starts with the first run, and stops with the block.
+    Ray starts with the first run, and stops with the block. Its options are the defaults for its calls.
+    An option that is not given comes from RAY_AGENTS_<NAME>, then from ray-agents.toml, then from the level.
+
+    Args:
+        effort: A level's name (`fast` to `ultra`), a pin, a .toml file or a `Level`. The default is `medium`.
+        max_steps: The most model turns for each agent.
+        max_tool_calls: The most tool calls for each agent.
+        max_cost: The most dollars for each run.
+        timeout: The most seconds for each run.
+        model: `provider/name`, `local`, or a `Model`, for every agent. The default goes by the keys set.
+        small_model: The model for extraction.
+        fallback_model: Takes over when the model keeps failing.
+        base_url: The address of the model's server.
+        price: Dollars per million tokens, as "IN,OUT" or "IN,OUT,CACHED".
+        small_price: The same, for the small model.
+        context_window: The model's window, in tokens.
+        stream: False asks the provider for whole replies.
+        echo_reasoning: False does not send a model's reasoning back to it.
+        requests_per_minute: The provider's limit, held across all agents.
+        tokens_per_minute: The provider's limit, held across all agents.
+        max_concurrency: The most model calls at once, across all agents.
+        docs: Files and folders to research. The web is then off, unless `search` is given.
+        search: Web search back ends, as names or `SearchBackend`s. `[]` turns the web off.
+        search_urls: Base URLs, by back end.
+        domains: Search only these. A leading `-` excludes one.
+        recency: Only results from the last hour, day, week, month or year.
+        after: Only results from this day on.
+        before: Only results up to this day.
+        allow_hosts: Private hosts or networks that may be fetched.
+        instructions: Added to the system prompt of the agents at the top.
+        output: A Pydantic model or JSON schema for the answer, which then comes as `Result.output`.
+        tools: Functions, `Tool`s, "module:function" or the names of built-in tools.
+        mcp: MCP servers by name, as URLs or commands, or a JSON file of them.
+        middleware: `Middleware` objects or names, outermost first. `...` stands for the level's own.
+        middleware_options: The arguments of named middleware, by name.
+        skills: Folders of skills, or `Skill`s.
+        roles: Folders or files of roles, or `Role`s.
+        role: The role of the lead agent, or of each researcher.
+        fanout: How many researchers each take the whole task, before a merger.
+        researchers: The roles or models that those researchers take in turn.
+        labels: Names and values that are kept with each run, for `runs` to filter by.
+        address: A Ray cluster to join: `auto` or HOST:PORT. From here on, not for a single call.
+        inline: Run in this process, without Ray.
+        max_actors: Past this many actors, agents share them. The default is 2 per CPU, and at least 4.
+        placement_timeout: Seconds to wait for Ray to place an actor. The default is 60.
+
+    Raises:
+        UsageError: An option is wrong, or the journal cannot be opened.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -38,7 +85,11 @@ class Researcher:
         await self._session.close()
 
     async def prepare(self) -> None:
-        """Check the options, index the documents and start the local model now, not with the first run."""
+        """Check the options, index the documents and start the local model now, not with the first run.
+
+        Raises:
+            UsageError: An option is wrong, or no document can be read.
+        """
         await self._session.prepare(self._session.settings({}))
 
     async def warm(self) -> None:
@@ -46,42 +97,93 @@ class Researcher:
         await (await self._session.orchestrator()).warm()
 
     async def ask(self, question: str, *, follows: str | None = None, **options: Unpack[Options]) -> Result:
-        """Research a question. If this call is cancelled, the run stops and can be resumed."""
-        return await self._session.see_through(await self.start(question, follows=follows, **options))
+        """Research a question, and wait for the end. If this call is cancelled, the run can be resumed.
+
+        Args:
+            question: What to research.
+            follows: The id of a finished run, whose answer and quotes this one is told.
+            **options: Any of `Researcher`'s options, in place of its defaults.
+
+        Returns:
+            The result. A run that failed has one too, with its `error`.
+
+        Raises:
+            UsageError: The question or an option is wrong. Nothing has been spent.
+            RayAgentsError: The run was interrupted, as when the disk is full.
+        """
+        return await self._session.result_of(await self.start(question, follows=follows, **options))
 
     async def start(
         self, question: str, *, follows: str | Cited | None = None, **options: Unpack[Options]
     ) -> Run:
-        """Begin a run and return its handle. It `follows` a finished run's id, or an exchange of your own."""
-        question = check_text(question, "question")
-        earlier = await self._background(follows) if follows and isinstance(follows, str) else follows or None
-        return await self._session.launch(
-            await self._session.prepare(self._session.settings(options)), question, background=earlier
-        )
+        """Begin a run, and return its handle at once.
+
+        Args:
+            question: What to research.
+            follows: The id of a finished run, or an earlier exchange of your own.
+            **options: Any of `Researcher`'s options, in place of its defaults.
+
+        Raises:
+            UsageError: The question or an option is wrong. Nothing has been spent.
+        """
+        return await self._session.start(question, options, follows)
 
     async def team(self, question: str, **options: Unpack[Options]) -> Team:
-        """Begin a run in which your code spawns the agents. `question` is what the merger will answer."""
-        question = check_text(question, "question")
-        team = await self._session.launch(
-            await self._session.prepare(self._session.settings(options), driven=True), question
-        )
+        """Begin a run in which your code spawns the agents, and return its handle.
+
+        Args:
+            question: What the merger will answer.
+            **options: Any of `Researcher`'s options, in place of its defaults.
+
+        Raises:
+            UsageError: The question or an option is wrong. Nothing has been spent.
+        """
+        team = await self._session.start(question, options, driven=True)
         assert isinstance(team, Team)
         return team
 
     async def resume(self, run_id: str, **options: Unpack[Options]) -> Run:
-        """Carry on an interrupted or failed run. Of the options, it takes only the Python objects."""
-        return await self._session.resume(run_id, self._session.settings(options))
+        """Carry on an interrupted or failed run, and return its handle. Nothing is paid twice.
+
+        Args:
+            run_id: The run's id, or the start of it.
+            **options: The Python objects that the run had, `mcp` and `output`. `max_cost` is a new cap for
+                the whole run, counting what it has spent. Any other option has no effect, and gets a warning.
+
+        Raises:
+            UsageError: There is no such run, another process drives it, or one of its objects is missing.
+        """
+        return await self._session.resume(run_id, self._session.settings(options), options)
 
     async def get(self, run_id: str) -> Run:
-        """A handle on any run in the journal, even one that another process drives. A prefix will do."""
+        """Return a handle on any run in the journal, even one that another process drives.
+
+        Args:
+            run_id: The run's id, or the start of it.
+
+        Raises:
+            UsageError: No run, or more than one, has such an id.
+        """
         return await self._session.get(run_id)
 
     async def runs(self, limit: int = -1, **labels: str) -> list[RunRecord]:
-        """The runs in the journal that have these labels, newest first."""
+        """Return the runs in the journal, newest first.
+
+        Args:
+            limit: The most to return. -1 is all.
+            **labels: Only runs that were given these labels.
+        """
         return await asyncio.to_thread(self._session.journal.runs, limit, **labels)
 
     async def delete(self, run_id: str) -> None:
-        """Remove a run that is not running from the journal."""
+        """Remove a run from the journal.
+
+        Args:
+            run_id: The run's id, or the start of it.
+
+        Raises:
+            UsageError: There is no such run, or it is running.
+        """
         await asyncio.to_thread(self._session.journal.delete, (await self.get(run_id)).id)
 
     async def ask_many(
@@ -93,10 +195,21 @@ class Researcher:
         max_cost_each: float | None = None,
         **options: Unpack[Options],
     ) -> AsyncGenerator[tuple[int, Result]]:
-        """Yield each question's index and result as it ends. Here, `max_cost` caps them all together.
+        """Research many questions under one cap.
 
-        A question may be a mapping with "question", an "id" and options of its own. Under the same `name`,
-        a batch carries on where it stopped. Raises `OverBudget` at the end if some were never asked.
+        Args:
+            questions: Each is text, or a mapping with "question", an "id" and options of its own.
+            name: Under the same name, a batch carries on where it stopped.
+            concurrency: The most runs at once.
+            max_cost_each: The most dollars for one question.
+            **options: Any of `Researcher`'s options. Here, `max_cost` caps all the questions together.
+
+        Yields:
+            Each question's index and result, as it ends.
+
+        Raises:
+            UsageError: A question or an option is wrong.
+            OverBudget: At the end, if the cap left some questions unasked.
         """
         total = check({"max_cost": options.pop("max_cost", None)}).max_cost
         if concurrency < 1:
@@ -106,15 +219,21 @@ class Researcher:
             async for pair in results:
                 yield pair
 
-    async def _background(self, run_id: str) -> Cited:
-        run = await self.get(run_id)
-        if not (result := await asyncio.to_thread(self._session.journal.result, run.id)):
-            raise UsageError(f"Run {run.id} has not ended, so it cannot be followed up yet.")
-        return background(run.spec, result)
-
 
 def ask(question: str, *, follows: str | None = None, **options: Unpack[Options]) -> Result:
-    """Research one question, and block until there is a result. It works in a notebook too."""
+    """Research one question, and block until there is a result. It works in a notebook too.
+
+    Args:
+        question: What to research.
+        follows: The id of a finished run, whose answer and quotes this one is told.
+        **options: Any of `Researcher`'s options, such as `docs`, `effort`, `model` and `max_cost`.
+
+    Returns:
+        The result. A run that failed has one too, with its `error`.
+
+    Raises:
+        UsageError: The question or an option is wrong. Nothing has been spent.
+    """
     loop = asyncio.new_event_loop()
 
     async def research() -> Result:

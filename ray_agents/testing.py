@@ -15,25 +15,31 @@ Turn = str | ToolCall | Sequence[ToolCall | str] | Exception
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:
-    """A tool call, for a script."""
+    """Return a call of the tool `name` with these `arguments`, as a turn for a script."""
     return ToolCall("", name, arguments)
 
 
 @dataclass(eq=False)
 class ScriptedModel:
-    """Replies from a script. A turn is text, a call, a list of those, or an exception to raise.
+    """A model that replies from a script. A turn is text, a call, a list of those, or an exception to raise.
 
-    `script` is a function of the request, sync or async, or a list. Each agent goes through a list on
-    its own, by the number of turns in its context, and the last entry repeats.
+    Attributes:
+        script: A function of the request, sync or async, or a list of turns. Each agent goes through a list
+            on its own, by the number of turns in its context, and the last entry repeats.
+        name: Names it in the journal.
+        price: What its tokens cost, so that budgets can be tested.
+        context_window: In tokens.
+        requests: What it was sent in this process, and so only with `inline=True`.
     """
 
     script: Sequence[Turn] | Callable[[Request], Turn | Awaitable[Turn]]
     name: str = "scripted"
     price: Price | None = FREE
     context_window: int = 128_000
-    requests: list[Request] = field(default_factory=list, repr=False)  # seen in this process, so inline
+    requests: list[Request] = field(default_factory=list, repr=False)
 
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """Return the script's next turn for `request`, and pass its text to `on_text`."""
         self.requests.append(request)
         turn = await self._next(request)
         if isinstance(turn, Exception):

@@ -5,6 +5,19 @@ import pytest
 from ray_agents.runtime.connection import private_ray
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ray_cluster" in item.fixturenames:
+            item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True)
+def only_slow_tests_start_ray(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("ray_agents.runtime.connection.private_ray", lambda: pytest.fail("Mark it slow."))
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

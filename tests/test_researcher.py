@@ -2,12 +2,13 @@ import asyncio
 import logging
 import pickle
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import anyio
 import pytest
 
-import ray_agents
 from ray_agents import ModelError, RayAgentsError, Researcher, UsageError, ask, events
 from ray_agents.config.options import Options, Settings
 from ray_agents.journal import Journal
@@ -15,15 +16,6 @@ from ray_agents.testing import ScriptedModel, call
 from tests.support.research import research, until
 
 SCRIPT = [call("search", query="Ness Bridge opened"), "It opened in 1932 [1]."]
-
-
-def test_the_exported_names_are_those_we_keep():
-    kept = """Agent Hit Message Middleware ModelError OverBudget Passage Price Query RayAgentsError Reply
-    Request
-    Researcher Result Role Run SearchError Skill Team ToolCall ToolContext ToolError ToolOutput UsageError
-    ask events tool"""
-    assert ray_agents.__all__ == kept.split()
-    assert all(getattr(ray_agents, name) for name in ray_agents.__all__)
 
 
 def test_every_option_is_checked_and_documented():
@@ -169,3 +161,26 @@ async def test_bad_options_are_refused_before_any_spending(options, message):
     with pytest.raises(UsageError, match=message):
         await research(model, **options)
     assert model.requests == []
+
+
+@pytest.mark.parametrize("follows", [["a", "b"], 7, {"id": "a"}])
+async def test_following_anything_but_one_run_is_refused_before_a_run_exists(follows):
+    async with Researcher(model=ScriptedModel(["Done."]), search=[], inline=True) as researcher:
+        with pytest.raises(UsageError, match="the id of one run"):
+            await researcher.ask("And then?", follows=follows)
+        assert await researcher.runs() == []
+
+
+@pytest.mark.parametrize("inline", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("method", ["ask", "start"])
+def test_a_script_that_never_closes_its_researcher_exits(inline, method, tmp_path):
+    (script := tmp_path / "script.py").write_text(f"""
+import asyncio
+from ray_agents import Researcher
+from ray_agents.testing import ScriptedModel
+
+researcher = Researcher(model=ScriptedModel(["Done."]), search=[], inline={inline})
+print(asyncio.run(researcher.{method}("When?")))
+""")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=90)
+    assert (done.returncode, "When?" in done.stdout) == (0, True) and "Traceback" not in done.stderr

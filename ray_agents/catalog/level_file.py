@@ -21,13 +21,13 @@ from ray_agents.catalog.files import (
     read_text,
     unknown,
 )
+from ray_agents.catalog.prompt_sets import load_prompts, prompt_sets, versions
 from ray_agents.core.budget import Limits
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import Level, ModelChoice
 
 FORMAT = 1
 MAX_BYTES = 256 * 1024
-PROMPT_SETS = Path(__file__).parent / "prompts"
 
 _LIMITS = [field.name for field in fields(Limits)]
 
@@ -74,6 +74,7 @@ class _Settings(BaseModel):
     models: dict[str, _Models]
     middleware_options: dict[str, dict[str, JsonValue]]
     prompts: dict[str, str]
+    shipped_roles: tuple[str, ...]
 
 
 class _Fault(Exception):
@@ -97,7 +98,7 @@ def to_toml(level: Level) -> str:
     """The whole level, so that the file depends on no other."""
     import tomli_w
 
-    header = {"format": FORMAT, "prompt_set": _prompt_sets()[-1]}
+    header = {"format": FORMAT, "prompt_set": prompt_sets()[-1]}
     try:
         return tomli_w.dumps(header | _table(level), multiline_strings=True)
     except TypeError as error:
@@ -128,7 +129,11 @@ def _level(table: dict[str, Any], name: str, version: str, find: Callable[[str],
     extends, prompt_set = table.pop("extends", None), table.pop("prompt_set", None)
     base = _table(Level(name, version) if extends is None else find(str(extends)))
     if prompt_set or not base["prompts"]:
-        base["prompts"] = _prompt_set(prompt_set)
+        # A version never changes, so one that names no set keeps the set of the first release.
+        chosen = str(prompt_set or prompt_sets()[0 if version else -1])
+        if chosen not in prompt_sets():
+            raise _Fault("prompt_set", unknown("prompt set", chosen, prompt_sets()))
+        base["prompts"] = load_prompts(chosen)
     if isinstance(models := table.get("models"), dict):
         for choice in models.values():
             _check_keys("key", choice if isinstance(choice, dict) else (), _Models.model_fields)
@@ -137,7 +142,7 @@ def _level(table: dict[str, Any], name: str, version: str, find: Callable[[str],
         settings = _Settings.model_validate(_merged(base, table))
     except ValidationError as error:
         raise _Fault(*first_fault(error)) from None
-    _check_prompts(settings.prompts, base["prompts"])
+    _check_prompts(settings.prompts)
     if extends is None and "tools" not in table:  # most likely, `extends` was forgotten
         raise _Fault("extends", 'Add `extends = "medium"` to build on a level, or `tools` to start afresh.')
     values = dict(settings)
@@ -169,24 +174,13 @@ def _check_keys(kind: str, keys: Collection[str], known: Collection[str]) -> Non
             raise _Fault(key, unknown(kind, key, known))
 
 
-def _prompt_sets() -> list[str]:
-    return sorted(folder.name for folder in PROMPT_SETS.glob("2*"))
-
-
-def _prompt_set(name: object) -> dict[str, str]:
-    sets = _prompt_sets()
-    if (chosen := str(name or sets[-1])) not in sets:
-        raise _Fault("prompt_set", unknown("prompt set", chosen, sets))
-    return {path.stem: read_text(path, MAX_BYTES) for path in sorted((PROMPT_SETS / chosen).glob("*.md"))}
-
-
-def _check_prompts(prompts: dict[str, str], originals: dict[str, str]) -> None:
+def _check_prompts(prompts: dict[str, str]) -> None:
     """A placeholder that nothing fills would fail in the middle of a paid run."""
-    _check_keys("prompt", prompts, originals)
+    _check_keys("prompt", prompts, versions())
     for name, text in prompts.items():
-        if text == originals[name]:
+        if text in versions()[name].values():
             continue
-        allowed = _placeholders(_prompt_set(None).get(name, "")) | _placeholders(originals[name])
+        allowed = {field for shipped in versions()[name].values() for field in _placeholders(shipped)}
         try:
             if _placeholders(text) <= allowed:
                 continue

@@ -53,18 +53,38 @@ class _Entry:
 
 
 def load_level(name: str, dirs: Sequence[Path] = ()) -> Level:
-    """The level with this name, this pin (`name@YYYY-MM-DD.N`), or this path to a .toml file."""
+    """Return a level.
+
+    Args:
+        name: Its name, its pin (`name@YYYY-MM-DD.N`), or the path of a .toml file.
+        dirs: Folders to look in before the user's and the shipped ones.
+
+    Raises:
+        UsageError: There is no such level, or its file is wrong.
+    """
     return _find(name, _entries(dirs), Path(), ())
 
 
 def list_levels(dirs: Sequence[Path] = ()) -> list[Level]:
-    """The version that each name follows: `fast` to `ultra`, then the user's own."""
+    """Return the version that each name follows: `fast` to `ultra`, then the user's own and those in `dirs`.
+
+    Raises:
+        UsageError: A level's file is wrong.
+    """
     entries = _entries(dirs)
     return [_find(name, entries, Path(), ()) for name in _names(entries)]
 
 
 def save_level(level: Level, evidence: dict[str, Any]) -> Level:
-    """Add `level` to the user's catalog as a new version, which its name then follows."""
+    """Add a level to the user's catalog as a new version, which its name then follows. Return that version.
+
+    Args:
+        level: What to save.
+        evidence: JSON data on why, which is kept beside it.
+
+    Raises:
+        UsageError: Its name or one of its values cannot be saved.
+    """
     from filelock import FileLock
 
     if not _NAME.fullmatch(name := level.name.lower()):
@@ -89,7 +109,11 @@ def save_level(level: Level, evidence: dict[str, Any]) -> Level:
 
 
 def roll_back(name: str) -> Level:
-    """Make a name follow the version before its current one, and return that. The pin still opens."""
+    """Make `name` follow the version before its current one, and return that. The pin still opens.
+
+    Raises:
+        UsageError: The level has no saved version, or nothing before it.
+    """
     entries = _entries(())
     if (name := name.strip().lower()) not in _names(entries):
         raise UsageError(unknown("level", name, _names(entries)))

@@ -82,14 +82,22 @@ class _Fields(BaseModel):
         return output
 
 
-def load_roles(sources: Sequence[Path | str | Role] = ()) -> tuple[dict[str, Role], list[str]]:
+def load_roles(
+    sources: Sequence[Path | str | Role] = (), shipped: Sequence[str] | None = None
+) -> tuple[dict[str, Role], list[str]]:
     """The shipped roles, the project's, then `sources`; a later role replaces one of the same name.
 
+    `shipped` names files in our own folder, as NAME or NAME@DATE. The default is the newest of each role.
     Also returns a line for each broken file. A missing path or a bad `Role` object is a `UsageError`.
     """
     roles: dict[str, Role] = {}
     problems: list[str] = []
-    for source in (builtin("roles"), *filter(Path.is_dir, [PROJECT_ROLES]), *sources):
+    stems = sorted(path.stem for path in builtin("roles").glob("*.md")) if shipped is None else shipped
+    for source in (
+        *(builtin("roles") / f"{stem}.md" for stem in stems),
+        *filter(Path.is_dir, [PROJECT_ROLES]),
+        *sources,
+    ):
         if isinstance(source, Role):
             try:
                 role = _role(vars(source))

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+import ray_agents
 from ray_agents.cli import catalog, evals, mcp, research, runs, serve, sources
 from ray_agents.cli.terminal import say
 from ray_agents.core.errors import RayAgentsError, UsageError
@@ -19,6 +20,19 @@ app = typer.Typer(
 )
 for group in (research, runs, sources, catalog, evals, mcp, serve):
     app.add_typer(group.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ray-agents {ray_agents.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -47,14 +47,21 @@ def ask(
 
 @commands.command()
 @with_options("address", "max_actors", "inline", "mcp")
-def resume(run_id: RunId, options: dict[str, Any], as_json: Json = False) -> None:
+def resume(
+    run_id: RunId,
+    options: dict[str, Any],
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="A new cap, counting what it has spent.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Carry on an interrupted or failed run. Paid work is not repeated."""
-    from ray_agents.driver.run import Team
+    from ray_agents.driver.team import Team
     from ray_agents.researcher import Researcher
 
     async def research() -> Result:
         async with Researcher(**options) as researcher:
-            run = await researcher.resume(run_id)
+            run = await researcher.resume(run_id, max_cost=max_cost)
             if isinstance(run, Team):  # the code that led it is gone, so merge what it had started
                 return (await asyncio.gather(run.merge(), _watch(run)))[0]
             return await _watch(run)

@@ -68,7 +68,7 @@ def show(
     """Print a run's result, or how far it has come."""
     journal, run = _journal(), _handle(run_id)
     if events:
-        from ray_agents.journal.codec import encode
+        from ray_agents.core.codec import encode
 
         for event in journal.events(run.id):
             out(f'{{"type":"{type(event).__name__}",{encode(event).decode()[1:]}')

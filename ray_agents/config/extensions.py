@@ -13,12 +13,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from ray_agents.config.options import Settings
+from ray_agents.core.agent import Middleware, Tool
 from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError, describe
 from ray_agents.core.messages import JsonSchema
-from ray_agents.core.middleware import Middleware
 from ray_agents.core.specs import Filters, Level, ModelSpec, RunSpec, Sources
-from ray_agents.core.tool import Tool, tool
+from ray_agents.core.tool import tool
 from ray_agents.models.providers import PROVIDERS
 from ray_agents.web.backends import KEY_NAMES, choose_backends
 from ray_agents.web.filters import narrow

@@ -17,8 +17,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ray_agents.catalog.files import Amount, broken, closest, read_text, unknown
 from ray_agents.catalog.tool_names import mcp_name
+from ray_agents.core.agent import Tool
 from ray_agents.core.errors import ToolError, UsageError
-from ray_agents.core.tool import Tool
 from ray_agents.tools.mcp import Server, list_tools
 
 MAX_FILE_BYTES = 256 * 1024

@@ -20,23 +20,23 @@ from ray_agents.catalog.files import (
     read_text,
     unknown,
 )
+from ray_agents.core.agent import Middleware, Tool
 from ray_agents.core.budget import Limits, Price, RateLimit
 from ray_agents.core.errors import UsageError
 from ray_agents.core.messages import JsonSchema, Model
-from ray_agents.core.middleware import Middleware
 from ray_agents.core.specs import Level, ModelSpec, Role, Skill
-from ray_agents.core.tool import Tool
 from ray_agents.web.backends import SearchBackend
 
 FILE = Path("ray-agents.toml")
 MAX_FILE_BYTES = 256 * 1024
+MAX_TEXT = 1_000_000  # characters in a question, a task or a message
 MAX_FANOUT = 100_000
 
 Recency = Literal["hour", "day", "week", "month", "year"]
 
 
 class Options(TypedDict, total=False):
-    """What a `Researcher`, or one of its calls, can be given. docs/settings.md describes each."""
+    """What a `Researcher`, or one of its calls, can be given. `Researcher` describes each."""
 
     effort: str | Level
     max_steps: int | None
@@ -198,6 +198,16 @@ def configured_options() -> dict[str, Any]:
             except UsageError as error:
                 raise UsageError(f"{variable}: {error}") from None
     return options
+
+
+def check_text(text: str, kind: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"The {kind} is empty. Give it as text.")
+    if len(text) > MAX_TEXT:
+        raise UsageError(
+            f"The {kind} is over {MAX_TEXT:,} characters. Put long material in a file, for --docs."
+        )
+    return text.strip().encode(errors="replace").decode()
 
 
 def as_options(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,14 @@
 """Resolves settings into the spec of a run. Mistakes are found here, before any spending."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any
 
 from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import load_level
+from ray_agents.catalog.prompt_sets import with_all_prompts
 from ray_agents.catalog.skills import load_skills
 from ray_agents.config.extensions import (
     caller_backends,
@@ -20,11 +24,14 @@ from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings
 from ray_agents.config.roles import resolve_roles
 from ray_agents.core.caller_objects import CallerObjects
+from ray_agents.core.codec import check_storable
 from ray_agents.core.errors import UsageError
+from ray_agents.core.events import RunStarted
 from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.middleware import load_middleware
 from ray_agents.tools import BUILT_IN as BUILT_IN_TOOLS
 
+_HOLD_OBJECTS = ("model", "small_model", "fallback_model", "tools", "middleware", "search")
 READER_SEARCH_TOKENS = 600  # a model that cannot plan reads slowly, and loses its way in more
 
 
@@ -79,11 +86,21 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
         imports=tuple(name for name in settings.tools if isinstance(name, str) and ":" in name),
         labels=settings.labels,
     )
+    check_storable(RunStarted(spec))
     return ResolvedRun(spec, replace(objects, keys=keys_for(spec)), warnings)
 
 
-def resolve_resumed_run(spec: RunSpec, settings: Settings) -> ResolvedRun:
-    """A journalled run again. Only keys and Python objects are taken from today's settings."""
+def resolve_resumed_run(spec: RunSpec, settings: Settings, given: Mapping[str, Any]) -> ResolvedRun:
+    """A journalled run again. Only the cap, keys and Python objects are taken from today's settings.
+
+    `given` are the options of the call itself. Their cap may raise the run's; a default only lowers it.
+    """
+    spec = replace(spec, level=with_all_prompts(spec.level))
+    if (cap := settings.max_cost) and (
+        given.get("max_cost") or cap < (spec.level.limits.max_cost or math.inf)
+    ):
+        require_prices(spec.models.values())
+        spec = spec.with_cap(cap)
     objects = CallerObjects(
         keys_for(spec), caller_tools((*spec.imports, *settings.tools)), backends=caller_backends(settings)
     )
@@ -99,7 +116,15 @@ def resolve_resumed_run(spec: RunSpec, settings: Settings) -> ResolvedRun:
             f"Run {spec.id} used Python objects that a journal cannot hold: {', '.join(missing)}. "
             "Resume it from Python, with a Researcher that has them."
         )
-    return ResolvedRun(spec, objects, [])
+    unused = ", ".join(f"`{name}`" for name, value in given.items() if not _applies_to_resume(name, value))
+    warnings = [f"A resumed run keeps its own settings, so these had no effect: {unused}."] * bool(unused)
+    return ResolvedRun(spec, objects, warnings)
+
+
+def _applies_to_resume(name: str, value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    own = any(not isinstance(item, str | ModelSpec) for item in items)
+    return value is None or name in ("max_cost", "mcp", "output") or (own and name in _HOLD_OBJECTS)
 
 
 def _level(settings: Settings, objects: CallerObjects) -> Level:
@@ -112,7 +137,7 @@ def _level(settings: Settings, objects: CallerObjects) -> Level:
         for name, values in settings.middleware_options.items()
     }
     level = replace(
-        level,
+        with_all_prompts(level),
         limits=settings.limits.over(level.limits),
         tools=tuple(dict.fromkeys((*tools, *objects.tools))),
         middleware=caller_middleware(settings, level, objects),

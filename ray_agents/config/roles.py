@@ -25,7 +25,9 @@ def resolve_roles(
 ) -> tuple[dict[str, Role], str | None]:
     """A faulty role is an error if the run needs it. Otherwise it is left out, with a warning."""
     given = settings.role
-    roles, problems = load_roles([*settings.roles, given] if isinstance(given, Role) else settings.roles)
+    roles, problems = load_roles(
+        [*settings.roles, given] if isinstance(given, Role) else settings.roles, level.shipped_roles
+    )
     lead = given and (given.name if isinstance(given, Role) else str(given)).strip().lower()
     mixed = [name for name in settings.researchers if "/" not in name and name not in _MODEL_ALIASES]
     leading = [lead or "researcher", *mixed] if level.fanout else [lead] if lead else []

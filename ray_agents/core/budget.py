@@ -7,7 +7,14 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True)
 class Limits:
-    """Steps and tool calls are each agent's own. Dollars and seconds cover its descendants too."""
+    """What an agent or a run may use. None is no limit.
+
+    Attributes:
+        max_steps: Model turns, for each agent alone.
+        max_tool_calls: Tool calls, for each agent alone.
+        max_cost: Dollars, with descendants.
+        timeout: Seconds, with descendants.
+    """
 
     max_steps: int | None = None
     max_tool_calls: int | None = None
@@ -26,7 +33,13 @@ def closing_seconds(timeout: float | None) -> float:
 
 @dataclass(frozen=True)
 class RateLimit:
-    """What a provider allows, for all the agents and runs of one `Researcher` together."""
+    """What a provider allows, for all the agents and runs of one `Researcher` together.
+
+    Attributes:
+        requests_per_minute: Calls are spaced evenly to keep to it.
+        tokens_per_minute: Input and output together.
+        concurrency: Calls at once.
+    """
 
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
@@ -35,7 +48,14 @@ class RateLimit:
 
 @dataclass(frozen=True)
 class Tokens:
-    """One call's token counts. `input` includes the `cached` and `cache_written` ones."""
+    """One call's token counts.
+
+    Attributes:
+        input: All of the request, the cached and cache-written tokens included.
+        output: All of the reply, reasoning included.
+        cached: Input that was read from the provider's cache.
+        cache_written: Input that was written to it.
+    """
 
     input: int = 0
     output: int = 0
@@ -45,18 +65,28 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars per million tokens. Cache reads and writes cost as input unless given."""
+    """Dollars per million tokens.
+
+    Attributes:
+        input: For the request.
+        output: For the reply.
+        cached: For cache reads. None costs as input.
+        cache_written: For cache writes. None costs as input.
+        tiers: In rising order: a number of input tokens, and the price of a call with more.
+    """
 
     input: float
     output: float
     cached: float | None = None
     cache_written: float | None = None
-    tiers: tuple[tuple[int, Price], ...] = ()  # rising: the price of a call with more input than this
+    tiers: tuple[tuple[int, Price], ...] = ()
 
     def at(self, input_tokens: int) -> Price:
+        """Return the tier for a call with `input_tokens`."""
         return next((price for start, price in reversed(self.tiers) if input_tokens > start), self)
 
     def of(self, tokens: Tokens) -> float:
+        """Return the dollars that a call with these `tokens` costs."""
         price = self.at(tokens.input)
         cached = price.input if price.cached is None else price.cached
         written = price.input if price.cache_written is None else price.cache_written
@@ -65,7 +95,7 @@ class Price:
         return (inputs + tokens.output * price.output) / 1e6
 
     def worst(self, input_tokens: int, output_tokens: int) -> float:
-        """The most that a call of this size can cost, whatever the provider's cache does."""
+        """Return the most that `input_tokens` and `output_tokens` can cost, whatever the cache does."""
         price = self.at(input_tokens)
         dearest = max(price.input, price.cached or 0, price.cache_written or 0)
         return (input_tokens * dearest + output_tokens * price.output) / 1e6
@@ -76,7 +106,18 @@ FREE = Price(0, 0)
 
 @dataclass
 class Usage:
-    """What an agent or a run has used, counting extraction, compaction and paid tools."""
+    """What an agent or a run has used, counting extraction, compaction and paid tools.
+
+    Attributes:
+        steps: Model turns.
+        tool_calls: Tool calls that were started.
+        input_tokens: Sent to models, the cached ones included.
+        cached_tokens: Read from providers' caches.
+        output_tokens: Written by models.
+        cost_usd: Dollars.
+        unconfirmed_cost_usd: The part of `cost_usd` that is a worst case, for lost replies.
+        estimated_calls: Replies that came without token counts.
+    """
 
     steps: int = 0
     tool_calls: int = 0
@@ -84,8 +125,8 @@ class Usage:
     cached_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
-    unconfirmed_cost_usd: float = 0.0  # the part of cost_usd that is a worst case, for lost replies
-    estimated_calls: int = 0  # replies that came without token counts
+    unconfirmed_cost_usd: float = 0.0
+    estimated_calls: int = 0
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

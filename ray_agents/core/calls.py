@@ -1,19 +1,22 @@
 """Running tool calls. Each call gets exactly one result, whatever goes wrong."""
 
+import secrets
+from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import anyio
 
 from ray_agents.core import events as ev
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, CallTool, ToolContext
 from ray_agents.core.errors import ToolError, describe
 from ray_agents.core.evidence import escape_markers, render
 from ray_agents.core.host import Commit
 from ray_agents.core.messages import Message, ToolCall
-from ray_agents.core.middleware import CallTool
+from ray_agents.core.permissions import permitted_tool
 from ray_agents.core.text import clip, estimate_tokens
-from ray_agents.core.tool import ToolContext, ToolOutput
+from ray_agents.core.tool_output import ToolOutput
 
 MAX_RESULT_CHARACTERS = 100_000
 
@@ -59,6 +62,40 @@ async def open_with_search(agent: Agent) -> None:
     agent.emit(ev.MessageAdded(Message("user", text, tag="opening")))
 
 
+async def call_from_script(
+    agent: Agent,
+    name: str,
+    arguments: dict[str, Any],
+    work: Callable[[dict[str, Any]], Awaitable[ToolOutput]],
+) -> ToolOutput:
+    """Do a script's `work` as a call of the tool `name`, so that the role and the middleware govern it.
+
+    It uses up no tool call. A refusal or a failure is raised as `ToolError`.
+    """
+
+    async def invoke(call: ToolCall) -> ToolOutput:
+        if call.name != name:
+            return await _invoke(agent, call)
+        try:
+            return await work(call.arguments)
+        except ToolError as error:
+            return _failure(agent, error)
+
+    permitted_tool(agent, name)
+    output = await _through_middleware(
+        agent, ToolCall(f"script_{secrets.token_hex(6)}", name, arguments), invoke
+    )
+    if output.failed:
+        raise ToolError(output.text)
+    return output
+
+
+async def _through_middleware(agent: Agent, call: ToolCall, proceed: CallTool) -> ToolOutput:
+    for middleware in reversed(agent.middleware):
+        proceed = partial(middleware.call_tool, agent, proceed=proceed)
+    return await proceed(call)
+
+
 async def _answer(agent: Agent, call: ToolCall) -> None:
     _finish(agent, call, await _run(agent, call))
 
@@ -83,14 +120,11 @@ def _finish(agent: Agent, call: ToolCall, output: ToolOutput) -> None:
 
 
 async def _run(agent: Agent, call: ToolCall) -> ToolOutput:
-    proceed: CallTool = partial(_invoke, agent)
-    for middleware in reversed(agent.middleware):
-        proceed = partial(middleware.call_tool, agent, proceed=proceed)
     try:
         _admit(agent, call)
         if not agent.tools[call.name].repeatable:
             await agent.host.ask(Commit())  # so that a replay knows that it was started
-        return await proceed(call)
+        return ToolOutput.of(await _through_middleware(agent, call, partial(_invoke, agent)))
     except Exception as error:
         return _failure(agent, error)
 
@@ -99,8 +133,7 @@ def _admit(agent: Agent, call: ToolCall) -> None:
     """Count the call as started, or raise the reason why it must not run."""
     if call.problem:
         raise ToolError(call.problem)
-    if not (tool := agent.tools.get(call.name)):
-        raise ToolError(f"There is no tool {call.name!r}. The tools are: {', '.join(agent.tools) or 'none'}.")
+    tool = permitted_tool(agent, call.name)
     tool.parse(call.arguments)
     if call.id not in agent.state.calls:
         if agent.tool_calls_left <= 0:
@@ -111,7 +144,7 @@ def _admit(agent: Agent, call: ToolCall) -> None:
 
 
 async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
-    tool = agent.tools[call.name]
+    tool = permitted_tool(agent, call.name)
     timeout = tool.timeout or agent.run.level.tool_timeout
     context = ToolContext(agent, f"{agent.run.id}/{agent.id}/{call.id}")
     try:
@@ -128,4 +161,4 @@ async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
 
 
 def _failure(agent: Agent, error: BaseException) -> ToolOutput:
-    return ToolOutput(agent.objects.redact(describe(error)), failed=True)
+    return ToolOutput(agent.redact(describe(error)), failed=True)

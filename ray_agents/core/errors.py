@@ -24,11 +24,19 @@ class ToolError(RayAgentsError):
 
 
 class OverBudget(RayAgentsError):
-    """The ledger refused a reservation."""
+    """The dollar cap has no room for what was asked."""
 
 
 class ModelError(RayAgentsError):
-    """A model call failed. `billed` says that the provider may have charged for it all the same."""
+    """A model call failed.
+
+    Args:
+        message: The cause and the remedy.
+        kind: Decides what follows. `throttled` and `unavailable` are retried, and `overflow` compacts.
+        status: The HTTP status.
+        retry_after: The seconds that the provider asked us to wait.
+        billed: The provider may have charged for the call all the same.
+    """
 
     def __init__(
         self,

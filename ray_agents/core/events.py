@@ -40,26 +40,35 @@ class Event:
 
 @dataclass
 class RunStarted(Event):
+    """The first event of every run."""
+
     spec: RunSpec
 
 
 @dataclass
 class RunResumed(Event):
+    """The run carries on after an interruption or a failure."""
+
     recovered: bool = False  # by the Researcher itself, after its orchestrator died
+    max_cost: float | None = None  # the run's cap from here on
 
 
 @dataclass
 class MergeRequested(Event):
-    pass
+    """The code that leads a team asked for its answer."""
 
 
 @dataclass
 class RunFinished(Event):
+    """The last event of a run, unless it failed and is resumed."""
+
     result: Result
 
 
 @dataclass
 class Warned(Event):
+    """A warning for the result."""
+
     text: str
 
 
@@ -68,6 +77,8 @@ class Warned(Event):
 
 @dataclass
 class AgentSpawned(Event):
+    """`agent` is the parent, and `spec` describes the child."""
+
     spec: AgentSpec
     key: str  # names the effect, so that a replayed spawn finds this agent
 
@@ -82,21 +93,27 @@ class AgentStarted(Event):
 
 @dataclass
 class AgentClosing(Event):
+    """The agent reached a limit, and makes its last call."""
+
     reason: StopReason
 
 
 @dataclass
 class AgentFinished(Event):
+    """The agent ended, with this report."""
+
     report: Report
 
 
 @dataclass
 class AgentReopened(Event):
-    pass
+    """A finished agent took up a follow-up task."""
 
 
 @dataclass
 class MailSent(Event):
+    """A message, a child's report or a notice is on its way."""
+
     mail: Mail
 
 
@@ -120,6 +137,8 @@ class MessageAdded(Event):
 
 @dataclass
 class ModelReplied(Event):
+    """A model's reply joined the agent's history."""
+
     message: Message
     truncated: bool = False
     closing: bool = False
@@ -129,31 +148,41 @@ class ModelReplied(Event):
 
 @dataclass
 class ToolStarted(Event):
+    """A tool call is about to run."""
+
     call: ToolCall
 
 
 @dataclass
 class ToolFinished(MessageAdded):
-    pass
+    """A tool's result joined the agent's history."""
 
 
 @dataclass
 class ContextRewritten(Event):
+    """Middleware, such as compaction, replaced the agent's history."""
+
     history: tuple[Message, ...]
 
 
 @dataclass
 class PassagesNumbered(Event):
+    """These passages got the agent's next citation numbers."""
+
     passages: tuple[Passage, ...]
 
 
 @dataclass
 class SkillLoaded(Event):
+    """The agent loaded a skill."""
+
     name: str
 
 
 @dataclass
 class Found(Event):
+    """The agent recorded findings."""
+
     findings: tuple[Finding, ...]
 
 
@@ -170,6 +199,8 @@ class Stored(Event):
 
 @dataclass
 class Reserved(Event):
+    """Dollars were set aside for a paid call: its worst case."""
+
     id: str
     amount: float
     purpose: str
@@ -179,6 +210,8 @@ class Reserved(Event):
 
 @dataclass
 class Settled(Event):
+    """A paid call ended, and its reservation gave way to its cost."""
+
     id: str
     outcome: Outcome
     cost: float = 0.0
@@ -206,4 +239,13 @@ class TextStreamed(Event):
 
 @dataclass
 class Unclaimed(Event):
+    """The agent gave up making the value under `key`, so another may try."""
+
     key: str
+
+
+# What an agent's tools and middleware may emit. The rest belong to the meter and the orchestrator.
+AGENT_EVENTS = frozenset(
+    {Warned, AgentClosing, ModelReplied, ToolStarted, ToolFinished, SkillLoaded, TextStreamed}
+    | {MessageAdded, ContextRewritten, PassagesNumbered, Found, Stored}
+)

@@ -18,16 +18,37 @@ _YEARS = range(1000, 3000)
 
 @dataclass(frozen=True)
 class Passage:
-    """A piece of a source, word for word. Equal passages are the same passage, in any agent."""
+    """A piece of a source, word for word. Equal passages are the same passage, in any agent.
+
+    Attributes:
+        url: Where it is from. Any identifier will do.
+        title: The source's name. None becomes "", and a path or a number becomes its text.
+        text: The words themselves.
+
+    Raises:
+        TypeError: `text` is not a string.
+    """
 
     url: str
     title: str
     text: str
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise TypeError(f"A passage's text must be a string, not {type(self.text).__name__}.")
+        for name in ("url", "title"):
+            if not isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, "" if value is None else str(value))
+
 
 @dataclass(frozen=True)
 class Cited:
-    """Text that carries its evidence: `[n]` in it points at `passages[n - 1]`."""
+    """Text that carries its evidence.
+
+    Attributes:
+        text: `[n]` in it points at `passages[n - 1]`.
+        passages: What it cites.
+    """
 
     text: str
     passages: tuple[Passage, ...] = ()
@@ -35,7 +56,15 @@ class Cited:
 
 @dataclass(frozen=True)
 class Finding:
-    """A cited statement or, when it has a `key`, a row of a table."""
+    """A cited statement or a row, as an agent records it.
+
+    Attributes:
+        text: What it states.
+        passages: What supports it.
+        agents: The ids of those that found it.
+        key: Names a row. None for a statement.
+        fields: A row's values.
+    """
 
     text: str
     passages: tuple[Passage, ...]

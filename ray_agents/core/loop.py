@@ -12,7 +12,7 @@ from functools import partial
 import anyio
 
 from ray_agents.core import events as ev
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, CallModel
 from ray_agents.core.answer import fault_in, report_answer, report_findings
 from ray_agents.core.budget import closing_seconds
 from ray_agents.core.calls import open_with_search, run_pending, skip_pending
@@ -22,7 +22,6 @@ from ray_agents.core.host import Commit, Finish
 from ray_agents.core.log import log
 from ray_agents.core.messages import Message, OnText, Reply, Request
 from ray_agents.core.meter import CallInfo
-from ray_agents.core.middleware import CallModel
 from ray_agents.core.result import Report, StopReason
 from ray_agents.core.shrink import flatten, smaller_versions
 from ray_agents.core.state import Measured
@@ -53,8 +52,8 @@ async def _work(agent: Agent) -> Report:
         return report_findings(agent, agent.state.closing)
     except Exception as error:
         if not isinstance(error, RayAgentsError):
-            log.info("agent failed", traceback=agent.objects.redact(traceback.format_exc()))
-        return report_findings(agent, "error", agent.objects.redact(describe(error)))
+            log.info("agent failed", traceback=agent.redact(traceback.format_exc()))
+        return report_findings(agent, "error", agent.redact(describe(error)))
 
 
 async def _research(agent: Agent) -> StopReason:

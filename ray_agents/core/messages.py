@@ -11,7 +11,14 @@ JsonSchema = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call that a model asked for. With a `problem`, such as broken JSON, it is never run."""
+    """A call that a model asked for.
+
+    Attributes:
+        id: Pairs it with its result.
+        name: The tool's name.
+        arguments: As the model wrote them.
+        problem: Why it must not run, such as broken JSON.
+    """
 
     id: str
     name: str
@@ -32,18 +39,39 @@ class Native:
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a conversation.
+
+    Attributes:
+        role: Who it is from.
+        text: What it says.
+        calls: The tool calls of an assistant's message.
+        native: An assistant's turn in its provider's form, with any signed reasoning.
+        call_id: The call that a tool's message answers.
+        failed: A tool's message reports an error.
+        pinned: It must survive any rewrite of the context, word for word.
+        tag: Lets middleware find its own messages again. The model never sees it.
+    """
+
     role: Literal["user", "assistant", "tool"]
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     native: Native | None = None
-    call_id: str | None = None  # the call that a tool message answers
+    call_id: str | None = None
     failed: bool = False
-    pinned: bool = False  # must survive any rewrite of the context, word for word
-    tag: str = ""  # lets middleware find its own messages again; the model never sees it
+    pinned: bool = False
+    tag: str = ""
 
 
 @dataclass(frozen=True)
 class ToolSchema:
+    """A tool as a model is told of it.
+
+    Attributes:
+        name: What the model calls it.
+        description: What it does.
+        parameters: A JSON schema for its arguments.
+    """
+
     name: str
     description: str
     parameters: JsonSchema
@@ -51,10 +79,22 @@ class ToolSchema:
 
 @dataclass(frozen=True)
 class Request:
+    """One call to a model.
+
+    Attributes:
+        system: The system prompt.
+        messages: The conversation so far.
+        tools: What the model is offered.
+        use_tools: False keeps the list, for the provider's cache, but forbids calls.
+        max_output_tokens: The most that the reply may be.
+        output_schema: A JSON schema that the reply must fit.
+        cache_key: The same for requests that share a prefix.
+    """
+
     system: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSchema, ...] = ()
-    use_tools: bool = True  # False keeps the list, for the provider's cache, but forbids calls
+    use_tools: bool = True
     max_output_tokens: int = 4096
     output_schema: JsonSchema | None = None
     cache_key: str = ""
@@ -62,15 +102,30 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's reply.
+
+    Attributes:
+        message: Its text and tool calls.
+        tokens: None when the server reported no usage.
+        truncated: It was cut off at the limit on output.
+        model: Who answered. The framework fills it in.
+    """
+
     message: Message
-    tokens: Tokens | None = None  # None when the server reported no usage
+    tokens: Tokens | None = None
     truncated: bool = False
-    model: str = ""  # who answered; filled in by the meter
+    model: str = ""
 
 
 OnText = Callable[[str], None]
 
 
 class Model(Protocol):
+    """A model of your own. It may also have a `name`, a `price` and a `context_window`."""
+
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
-        """Make one attempt, passing on the answer's text as it arrives. Fail with `ModelError`."""
+        """Make one attempt at `request`, and return the reply. Pass its text to `on_text` as it arrives.
+
+        Raises:
+            ModelError: It failed. Retries and fallbacks are the framework's job.
+        """

@@ -8,7 +8,7 @@ from ray_agents.core.budget import Usage
 from ray_agents.core.evidence import Finding
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import AgentSummary, Report, Result
-from ray_agents.core.specs import AgentSpec, RunSpec
+from ray_agents.core.specs import USER, AgentSpec, RunSpec
 
 
 @dataclass
@@ -50,6 +50,11 @@ class Progress:
     @property
     def usage(self) -> Usage:
         return sum((agent.usage for agent in self.agents.values()), Usage())
+
+    def ancestors(self, id: str) -> list[str]:
+        """The agent's parent, that one's parent, and so on up to `USER`."""
+        parents = [] if id == USER else [self.agents[id].spec.parent]
+        return parents and parents + self.ancestors(parents[0])
 
     def clock(self) -> float:
         """Seconds that a live run has been running. Time spent interrupted does not count."""

@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from ray_agents.core.budget import Usage
 from ray_agents.core.evidence import Cited
+from ray_agents.core.findings import Citation, CitedFinding, Conflict
 from ray_agents.core.table import TableFormat, export_table
 
 Status = Literal["completed", "failed", "cancelled"]
@@ -27,46 +28,43 @@ StopReason = Literal[
 
 @dataclass(frozen=True)
 class Report:
+    """What an agent hands its parent when it ends.
+
+    Attributes:
+        agent: Its id.
+        status: Whether it completed, failed or was cancelled.
+        stop_reason: `answered`, or what ended its research.
+        answer: Its text, with the passages that it cites.
+        written: The model wrote the answer. Otherwise code listed the findings so far.
+        matched: The model cited nothing, and code attached the passages.
+        error: Why it failed.
+    """
+
     agent: str
     status: Status
     stop_reason: StopReason
     answer: Cited
-    written: bool = False  # by the model; otherwise code listed the findings so far
-    matched: bool = False  # the model cited nothing, and code attached the passages
+    written: bool = False
+    matched: bool = False
     error: str | None = None
 
 
 @dataclass(frozen=True)
-class Citation:
-    n: int
-    url: str
-    title: str
-    quote: str
-    matched: bool = False
-
-
-@dataclass(frozen=True)
-class CitedFinding:
-    """A finding after the merge. `agents` are those that agree on it."""
-
-    text: str
-    citations: list[Citation]
-    agents: list[str]
-    unsupported_figures: list[str] = field(default_factory=list)
-    key: str | None = None
-    fields: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Conflict:
-    """Findings, by index, that say the same but for a number, date, name or negation."""
-
-    findings: list[int]
-    about: str
-
-
-@dataclass(frozen=True)
 class AgentSummary:
+    """Where one agent stands.
+
+    Attributes:
+        id: Its name within the run.
+        parent: The id of the agent that spawned it, or "user".
+        role: The name of its role.
+        status: `queued`, `running`, `completed`, `failed` or `cancelled`.
+        stop_reason: What ended it, once it has ended.
+        error: Why it failed.
+        node: Where it last ran.
+        pid: The process in which it last ran.
+        usage: What it used, without its children.
+    """
+
     id: str
     parent: str
     role: str
@@ -80,12 +78,34 @@ class AgentSummary:
 
 @dataclass(frozen=True)
 class Result:
+    """What a run came to.
+
+    Attributes:
+        run_id: Names the run in the journal.
+        question: What was asked.
+        status: `completed`, `failed` or `cancelled`.
+        stop_reason: `answered`, or what ended the research.
+        answer: The text, in which `[n]` points at a citation.
+        citations: Those in the answer, numbered by first appearance.
+        findings: Every agent's cited statements and rows, merged.
+        effort: The pin of the level.
+        model: The model that wrote the answer.
+        usage: What all its agents used together.
+        agents: Each agent, with its own usage.
+        seconds: How long it ran, without interruptions.
+        conflicts: Findings that disagree.
+        warnings: What you should know, such as a skipped file.
+        files: The names of what sandboxed code wrote. `Run.files` has their contents.
+        output: The answer as data, when a schema was given.
+        error: Why it failed.
+    """
+
     run_id: str
     question: str
     status: Status
     stop_reason: StopReason
     answer: str
-    citations: list[Citation]  # those in the answer, numbered by first appearance
+    citations: list[Citation]
     findings: list[CitedFinding]
     effort: str
     model: str
@@ -94,8 +114,8 @@ class Result:
     seconds: float
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)  # written by sandboxed code
-    output: Any = None  # the answer as data, when a schema was given
+    files: list[str] = field(default_factory=list)
+    output: Any = None
     error: str | None = None
 
     @property
@@ -104,9 +124,17 @@ class Result:
         return [finding for finding in self.findings if finding.key is not None]
 
     def export(self, format: TableFormat = "csv") -> str:
-        """The table as text: a line for each row, with its key, its fields and the quotes behind it."""
+        """Return the table as text: a line for each row, with its key, its fields and the quotes behind it.
+
+        Args:
+            format: "csv", "jsonl" or "markdown".
+
+        Raises:
+            UsageError: There is no such format.
+        """
         return export_table(self.table, format)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as JSON data, which is what `--json` prints."""
         data: dict[str, Any] = to_jsonable_python(self)
         return data

@@ -1,18 +1,14 @@
 """The rows that scripts record: one as a line of text, and all of them as CSV, JSON Lines or Markdown."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
 import re
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 from ray_agents.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from ray_agents.core.result import CitedFinding
+from ray_agents.core.findings import CitedFinding
 
 TableFormat = Literal["csv", "jsonl", "markdown"]
 

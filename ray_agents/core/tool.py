@@ -1,75 +1,19 @@
-"""Tools: typed functions that a model can call."""
+"""`@tool`: from a typed function to a tool."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import Any, overload
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
-from pydantic_core import to_json
 
+from ray_agents.core.agent import Guide, Tool, ToolContext
 from ray_agents.core.errors import ToolError, UsageError
-from ray_agents.core.events import Mail
-from ray_agents.core.evidence import Passage
 from ray_agents.core.messages import ToolSchema
-from ray_agents.core.specs import AgentSpec, RunSpec
-
-if TYPE_CHECKING:
-    from ray_agents.core.agent import Agent
-
-Guide = Callable[[RunSpec, AgentSpec], str]
-
-
-@dataclass(frozen=True)
-class ToolContext:
-    """Give a tool a parameter of this type, and it gets one. The model does not see that parameter."""
-
-    agent: Agent
-    key: str  # names this call; the same when it is repeated after a crash, so use it for idempotency
-
-
-@dataclass(frozen=True)
-class ToolOutput:
-    """What a tool call came to. The model sees `text`, then the passages with their numbers."""
-
-    text: str = ""
-    passages: tuple[Passage, ...] = ()
-    page: tuple[Passage, ...] = ()  # the whole page that `passages` come from, for extraction to choose from
-    failed: bool = False
-    pinned: bool = False  # survives compaction
-    mail: tuple[Mail, ...] = ()
-
-    @classmethod
-    def of(cls, value: object) -> ToolOutput:
-        match value:
-            case ToolOutput():
-                return value
-            case str():
-                return cls(value)
-            case Passage():
-                return cls(passages=(value,))
-            case [_, *_] if all(isinstance(item, Passage) for item in value):
-                return cls(passages=tuple(cast(list[Passage], value)))
-        return cls(to_json(value, fallback=str).decode())
-
-
-@dataclass(frozen=True)
-class Tool:
-    schema: ToolSchema
-    invoke: Callable[[ToolContext, dict[str, Any]], Awaitable[object]]
-    parse: Callable[[dict[str, Any]], dict[str, Any]] = dict  # checks the arguments, or raises ToolError
-    price: float = 0.0
-    repeatable: bool = True
-    timeout: float | None = None
-    guide: Guide | None = None  # adds a section to the system prompt
-
-    @property
-    def name(self) -> str:
-        return self.schema.name
 
 
 @overload
@@ -89,11 +33,18 @@ def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = No
     It may return text, JSON data, or `Passage`s, which the model can then cite.
 
     Args:
+        function: Its parameters need JSON types, apart from one of the type `ToolContext`.
         name: What the model calls it. The default is the function's name.
         price: Dollars per call, booked against the cap before the call is made.
         repeatable: False if the call must not run again after a crash.
         timeout: Seconds that one call may take, in place of the level's `tool_timeout`.
         guide: Writes a section for the system prompt of each agent that has the tool.
+
+    Returns:
+        A `Tool`, which can still be called as the function was.
+
+    Raises:
+        UsageError: A parameter has no JSON type or cannot be passed by name, or the price is negative.
     """
     if function is None:
         return partial(tool, name=name, **options)
@@ -138,7 +89,7 @@ def _from_function(function: Callable[..., Any], name: str) -> Tool:
         )
         return await result if inspect.isawaitable(result) else result
 
-    return Tool(ToolSchema(name, (doc.description or name).strip(), schema), invoke, parse)
+    return Tool(ToolSchema(name, (doc.description or name).strip(), schema), invoke, parse, function=function)
 
 
 def _arguments_model(

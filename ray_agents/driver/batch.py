@@ -14,10 +14,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ray_agents.config.extensions import require_prices
-from ray_agents.config.options import Settings
+from ray_agents.config.options import Settings, check_text
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
-from ray_agents.driver.run import check_text
 from ray_agents.driver.session import PreparedRun, Session
 from ray_agents.journal import RunRecord
 
@@ -169,12 +168,12 @@ class Batch:
         level, labels = prepared.spec.level, prepared.spec.labels | {"batch": self._name, "item": job.key}
         if job.cut:
             level = replace(level, limits=replace(level.limits, max_cost=job.cap))
-        return await self._session.see_through(
+        return await self._session.result_of(
             await self._session.launch(prepared, job.question, level=level, labels=labels)
         )
 
     async def _resume(self, job: _Job, run_id: str) -> Result:
-        return await self._session.see_through(await self._session.resume(run_id, job.settings))
+        return await self._session.result_of(await self._session.resume(run_id, job.settings, {}))
 
 
 def _digest(*parts: object) -> str:

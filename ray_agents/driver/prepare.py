@@ -1,4 +1,4 @@
-"""What a run will reach for on the caller's node: the index of documents, and the local model."""
+"""Prepares what a run needs on the caller's node: the index of its documents, and the local model."""
 
 import asyncio
 import sys
@@ -10,10 +10,10 @@ from pathlib import Path
 import anyio
 
 from ray_agents.config.resolve import ResolvedRun
-from ray_agents.core.caller_objects import Resources
+from ray_agents.core.resources import Resources
 
 
-async def provide(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
+async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
     spec, warnings = resolved.spec, resolved.warnings
     if spec.sources.docs:
         skipped = await anyio.to_thread.run_sync(_index, spec.sources.docs, home, abandon_on_cancel=True)

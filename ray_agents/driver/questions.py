@@ -8,9 +8,8 @@ from typing import Any
 
 from ray_agents.catalog.files import read_text
 from ray_agents.catalog.records import JSON_LINES, TABLES, read_records
-from ray_agents.config.options import RESEARCHER_OPTIONS, configured_options
+from ray_agents.config.options import RESEARCHER_OPTIONS, check_text, configured_options
 from ray_agents.core.errors import UsageError
-from ray_agents.driver.run import check_text
 
 MAX_TEXT_FILE = 64 * 2**20
 COLUMNS = ("question", "questions", "query", "prompt", "problem", "task", "input")

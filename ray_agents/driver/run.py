@@ -6,32 +6,36 @@ import math
 import secrets
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
-from typing import Any, Literal
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from ray_agents import protocol
+from ray_agents.config.options import check_text
 from ray_agents.core import events as ev
 from ray_agents.core import host
-from ray_agents.core.budget import Limits
 from ray_agents.core.errors import RayAgentsError, ToolError, UsageError
-from ray_agents.core.evidence import Cited, escape_markers
-from ray_agents.core.result import AgentSummary, Report, Result
+from ray_agents.core.evidence import Cited
+from ray_agents.core.result import Result
 from ray_agents.core.specs import USER, RunSpec
 from ray_agents.journal import Journal
 
 PAGE = 1000  # events read at once
 POLL = 0.2  # seconds between looks at a run that another process drives
 REPLY_SECONDS = 10.0
-MAX_TEXT = 1_000_000  # characters in a question, a task or a message
+
+Keyed = TypeVar("Keyed", host.Spawn, host.Send)
 
 
 class Run:
-    """Made by a `Researcher`. Without a `orchestrator`, the run is another process's, or nobody's."""
+    """A handle on one run. A `Researcher` makes it, whichever process drives the run.
+
+    Attributes:
+        spec: Everything that defines the run.
+    """
 
     def __init__(
         self,
@@ -55,10 +59,15 @@ class Run:
 
     @property
     def id(self) -> str:
+        """Names the run in the journal."""
         return self.spec.id
 
     async def result(self) -> Result:
-        """Wait for the end. A run that failed has a result too; only an interrupted one raises."""
+        """Wait for the end, and return the result. A run that failed has one too.
+
+        Raises:
+            RayAgentsError: The run was interrupted, and can be resumed.
+        """
         while not self._orchestrator and not await self._look():
             await asyncio.sleep(POLL)
         await self._ended.wait()
@@ -77,7 +86,7 @@ class Run:
         return result
 
     async def events(self, after: int = 0) -> AsyncIterator[ev.Event]:
-        """Every event with a `seq` above `after`, until the run ends. A slow reader holds nobody up."""
+        """Yield every event with a `seq` above `after`, until the run ends. A slow reader holds nobody up."""
         streamed, shown = self._streamed, 0
         while True:
             changed = self._changed
@@ -104,11 +113,22 @@ class Run:
             await (changed.wait() if self._orchestrator else asyncio.sleep(POLL))
 
     async def send(self, text: str, to: str | None = None) -> str:
-        """Send a message to an agent's id, or to every agent at the top. Says what became of it."""
+        """Send a message to a live run.
+
+        Args:
+            text: What its agents should know.
+            to: An agent's id. The default is every agent at the top.
+
+        Returns:
+            A sentence on what became of it, which starts with "Sent" or "Undelivered".
+
+        Raises:
+            UsageError: The text is empty or too long.
+        """
         if not self._orchestrator:
             return await self._post({"text": check_text(text, "message"), "to": to})
         try:
-            return await self._ask(host.Send(self._key(), to, Cited(check_text(text, "message"))))
+            return await self._ask(self._keyed(host.Send("", to, Cited(check_text(text, "message")))))
         except ToolError as error:
             return f"Undelivered: {error}"
 
@@ -121,7 +141,7 @@ class Run:
             await self._ask(host.Cancel(USER))
 
     async def files(self) -> dict[str, bytes]:
-        """What sandboxed code wrote, by name."""
+        """Return the files that sandboxed code wrote, by name."""
         stored = await asyncio.to_thread(self._journal.stored, self.id, host.FILES)
         return {name: base64.b64decode(data) for name, data in stored.items() if data is not None}
 
@@ -139,8 +159,8 @@ class Run:
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
 
-    def _key(self) -> str:
-        return f"user/{secrets.token_hex(8)}"
+    def _keyed(self, request: Keyed) -> Keyed:
+        return replace(request, key=f"user/{secrets.token_hex(8)}")
 
     async def _ask(self, request: host.Ask[host.T]) -> host.T:
         if not self._orchestrator:
@@ -169,68 +189,3 @@ class Run:
                     f"Undelivered: run {self.id} is not {'running' if self._ended.is_set() else 'answering'}."
                 )
             await asyncio.sleep(POLL / 4)
-
-
-class Team(Run):
-    """A run that your code leads. After a resume, the same calls in the same order find the same agents."""
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self._calls = count()
-
-    async def spawn(
-        self,
-        task: str | Cited,
-        *,
-        role: str | None = None,
-        instructions: str = "",
-        model: str | None = None,
-        tools: Sequence[str] | None = None,
-        max_steps: int | None = None,
-        max_tool_calls: int | None = None,
-        max_cost: float | None = None,
-        timeout: float | None = None,
-    ) -> str:
-        """Start an agent and return its id at once. A report's `answer` as the task brings its passages."""
-        task = task if isinstance(task, Cited) else Cited(escape_markers(check_text(task, "task")))
-        limits = Limits(max_steps, max_tool_calls, max_cost, timeout)
-        given = None if tools is None else tuple(tools)
-        return await self._order(host.Spawn(self._key(), task, role, instructions, model, given, limits))
-
-    async def wait(
-        self, *agents: str, until: Literal["all", "first"] = "all", timeout: float | None = None
-    ) -> list[Report]:
-        """Wait for these agents, or for all. Returns the reports of those that have ended."""
-        return await self._order(host.Wait(until, agents, timeout))
-
-    async def agents(self) -> list[AgentSummary]:
-        return await self._order(host.ListAgents())
-
-    async def stop(self, agent: str) -> None:
-        """Cancel one agent and all that work for it. Their findings are kept."""
-        await self._order(host.Cancel(agent))
-
-    async def merge(self) -> Result:
-        """Wait for every agent, merge their findings into one answer, and end the run."""
-        with suppress(ToolError):  # it has ended, and its result says why
-            await self._ask(host.Merge())
-        return await self.result()
-
-    def _key(self) -> str:
-        return f"code/{next(self._calls)}"
-
-    async def _order(self, request: host.Ask[host.T]) -> host.T:
-        try:
-            return await self._ask(request)
-        except ToolError as error:
-            raise UsageError(str(error)) from None
-
-
-def check_text(text: str, kind: str) -> str:
-    if not isinstance(text, str) or not text.strip():
-        raise UsageError(f"The {kind} is empty. Give it as text.")
-    if len(text) > MAX_TEXT:
-        raise UsageError(
-            f"The {kind} is over {MAX_TEXT:,} characters. Put long material in a file, for --docs."
-        )
-    return text.strip().encode(errors="replace").decode()

@@ -12,11 +12,12 @@ from ray_agents.config.options import check, configured_options
 from ray_agents.core import host
 from ray_agents.core.agent import Agent
 from ray_agents.core.budget import Limits
-from ray_agents.core.caller_objects import CallerObjects, Resources
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError
 from ray_agents.core.events import Event, Warned
 from ray_agents.core.evidence import Cited, Passage
 from ray_agents.core.meter import Meter
+from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec, Level, RunSpec
 from ray_agents.documents.collection import Documents
 from ray_agents.driver.prepare import announce_ddgs
@@ -39,7 +40,7 @@ async def search_sources(
                 await shared.get(announce_ddgs)
             alone, spec = _StandaloneHost(documents, warn), AgentSpec("search", USER, "", Cited(""), Limits())
             meter = Meter(alone, lambda model: CallerObjects().models[model.name], {})
-            agent = Agent(run, spec, CallerObjects(keys_for(run)), alone, meter, "", {}, (), shared)
+            agent = Agent(run, spec, keys_for(run), {}, alone, meter, "", {}, (), shared)
             for query in queries:
                 yield query, await find(agent, query, limit=limit)
 

@@ -22,15 +22,25 @@ SWEPT = ("max_steps", "search_tokens")
 
 @dataclass(frozen=True)
 class Ablation:
+    """What `ablate` found.
+
+    Attributes:
+        baseline: The level as it is.
+        comparisons: Each variant against it.
+        load_rates: By skill: the share of tasks on which the baseline loaded it.
+    """
+
     baseline: Measurement
     comparisons: list[Comparison]
-    load_rates: dict[str, float]  # by skill: the share of tasks on which the baseline loaded it
+    load_rates: dict[str, float]
 
     @property
     def measurements(self) -> list[Measurement]:
+        """The baseline, and then each variant."""
         return [self.baseline, *(comparison.changed for comparison in self.comparisons)]
 
     def to_list(self) -> list[dict[str, Any]]:
+        """Return the measurements as JSON data."""
         first = self.baseline.to_dict() | {"load_rates": self.load_rates}
         return [first, *(c.changed.to_dict() | c.to_dict() for c in self.comparisons)]
 
@@ -41,7 +51,15 @@ async def ablate(
     """Measure what each skill and each middleware of a level is worth, and what its budgets buy.
 
     Args:
+        suite: A file of tasks.
         sweep: Values to try, one at a time. The default is half and twice the steps and search tokens.
+        **options: See `EvalOptions`.
+
+    Returns:
+        The baseline, and each variant compared with it.
+
+    Raises:
+        UsageError: The suite or an option is wrong.
     """
     setup = Setup.of(options)
     loaded, base = load_suite(suite, setup.limit), Configuration.of(setup.options)

@@ -22,11 +22,19 @@ async def evaluate(
     closed_book: bool = False,
     **options: Unpack[EvalOptions],
 ) -> list[Measurement]:
-    """Run and grade every task under each configuration. What the cap did not cover is in `not_run`.
+    """Run and grade every task under each configuration.
 
     Args:
+        suite: A file of tasks.
         configurations: Names of levels, or a table of options for each name. They go over `options`.
         closed_book: Also run each with nothing to search, to show what its model knows by heart.
+        **options: See `EvalOptions`.
+
+    Returns:
+        A measurement for each configuration. What the cap did not cover is in its `not_run`.
+
+    Raises:
+        UsageError: The suite or an option is wrong.
     """
     setup = Setup.of(options)
     loaded = load_suite(suite, setup.limit)

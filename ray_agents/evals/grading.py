@@ -7,7 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ray_agents.core.evidence import strip_markers
-from ray_agents.core.result import CitedFinding, Result
+from ray_agents.core.findings import CitedFinding
+from ray_agents.core.result import Result
 from ray_agents.core.text import words
 from ray_agents.evals.suite import Task, split_items
 from ray_agents.findings.merge.spelling import respell_dates

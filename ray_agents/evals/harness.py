@@ -27,13 +27,22 @@ Plan = Sequence[tuple[Configuration, Sequence[Task]]]
 
 
 class EvalOptions(RunOptions, total=False):
-    """A `Researcher`'s options, with `max_cost` as the total for everything, and these."""
+    """A `Researcher`'s options, with `max_cost` as the total for everything, and these.
 
-    judge: Any  # "PROVIDER/NAME[=IN,OUT]", or a model object
-    limit: int | None  # the first so many tasks of each suite
+    Attributes:
+        judge: The model that grades: "PROVIDER/NAME[=IN,OUT]" or an object. The default is a match on text.
+        limit: Only the first so many tasks of each suite.
+        max_cost_each: The most dollars for one run.
+        concurrency: Runs at once.
+        name: Under a new name, no earlier run is reused.
+        on_progress: Called with the stage, its runs that have ended, and all its runs.
+    """
+
+    judge: Any
+    limit: int | None
     max_cost_each: float | None
     concurrency: int | None
-    name: str | None  # under a new name, no earlier run is reused
+    name: str | None
     on_progress: OnProgress
 
 

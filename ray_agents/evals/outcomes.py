@@ -43,35 +43,48 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One configuration on some tasks."""
+    """One configuration on some tasks.
+
+    Attributes:
+        configuration: Its name and options.
+        outcomes: Each task's answer, grade and usage.
+        not_run: Tasks that the total cap did not cover.
+        discarded_cost_usd: Spent on attempts that failed and were repeated, or that the cap cut short.
+    """
 
     configuration: Configuration
     outcomes: list[Outcome]
-    not_run: int = 0  # tasks that the total cap did not cover
-    discarded_cost_usd: float = 0.0  # of attempts that failed and were repeated, or that the cap cut short
+    not_run: int = 0
+    discarded_cost_usd: float = 0.0
 
     @property
     def name(self) -> str:
+        """The configuration's name."""
         return self.configuration.name
 
     @property
     def quality(self) -> float:
+        """The mean score, from 0 to 1."""
         return mean(outcome.grade.score for outcome in self.outcomes)
 
     @property
     def quality_interval(self) -> tuple[float, float]:
+        """The 95% interval of `quality`."""
         return interval([outcome.grade.score for outcome in self.outcomes])
 
     @property
     def accuracy(self) -> float:
+        """The share of tasks with a full score."""
         return mean(outcome.grade.score == 1 for outcome in self.outcomes)
 
     @property
     def cost_per_task(self) -> float:
+        """The mean, in dollars."""
         return mean(outcome.usage.cost_usd for outcome in self.outcomes)
 
     @property
     def priced(self) -> bool:
+        """Whether every model's price is known."""
         return all(model.price is not None for model in self.configuration.spec.models.values())
 
     @property
@@ -80,10 +93,12 @@ class Measurement:
         return [outcome for outcome in self.outcomes if outcome.grade.error]
 
     def on(self, tasks: Collection[Task]) -> Self:
+        """Return the same measurement, on these `tasks` alone."""
         wanted = set(tasks)
         return replace(self, outcomes=[outcome for outcome in self.outcomes if outcome.task in wanted])
 
     def summary(self) -> dict[str, Any]:
+        """Return its figures as JSON data."""
         outcomes, usages = self.outcomes, [outcome.usage for outcome in self.outcomes]
         seconds = sorted(outcome.seconds for outcome in outcomes) or [0.0]
         return {
@@ -113,6 +128,7 @@ class Measurement:
         }
 
     def to_dict(self) -> dict[str, Any]:
+        """Return its figures and each task's outcome as JSON data."""
         return self.summary() | {"results": [outcome.to_dict() for outcome in self.outcomes]}
 
 

@@ -20,7 +20,16 @@ LONGEST_TEXT = 4000  # characters of a question or a reply. `ray-agents show RUN
 
 
 def write_report(findings: Findings, path: str | Path, title: str = "Evaluation") -> None:
-    """Write what `evaluate`, `ablate` or `tune` returned."""
+    """Write a report, as one HTML file.
+
+    Args:
+        findings: What `evaluate`, `ablate` or `tune` returned.
+        path: Where to write it.
+        title: Its heading.
+
+    Raises:
+        UsageError: The file cannot be written.
+    """
     measurements = measurements_of(findings)
     page = Template(PAGE.read_text(encoding="utf-8")).substitute(
         title=escape(title),

@@ -26,19 +26,32 @@ Investigate = Callable[[Sequence[Entry]], Awaitable[Proposal]]  # is given the s
 
 @dataclass(frozen=True)
 class Decision:
+    """What `tune` found.
+
+    Attributes:
+        incumbent: The configuration to beat.
+        sweep: Every candidate that was tried, the best first.
+        proposals: What the investigator suggested.
+        checks: The gate's tests of the best candidate.
+        spent_usd: Dollars, for all of it.
+        promoted: The new pin, if the candidate was saved.
+    """
+
     incumbent: Configuration
-    sweep: list[Entry]  # the best first
+    sweep: list[Entry]
     proposals: list[Proposal]
     checks: list[Check]
     spent_usd: float = 0.0
-    promoted: str | None = None  # the new pin
+    promoted: str | None = None
 
     @property
     def candidate(self) -> Configuration:
+        """The best candidate."""
         return self.sweep[0].configuration
 
     @property
     def passed(self) -> bool:
+        """Whether it passed every check."""
         return all(check.passed for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ray_agents.catalog.records import read_records
+from ray_agents.config.options import check_text
 from ray_agents.core.errors import UsageError
 from ray_agents.driver.questions import COLUMNS as QUESTIONS
-from ray_agents.driver.run import check_text
 
 MAX_TASKS = 100_000
 MAX_ANSWER = 20_000  # characters in a task's expected answers

@@ -21,19 +21,36 @@ Paths = str | Path | Sequence[str | Path]
 
 
 class TuneOptions(EvalOptions, total=False):
-    private: Paths  # suites on which a candidate may not lose. The sweep never sees them
-    sweep: Sweep | None  # every mix of these is tried. None tries a notch up and down from each setting
+    """`EvalOptions`, and these.
+
+    Attributes:
+        private: Suites on which a candidate may not lose. The sweep never sees them.
+        sweep: Every mix of these values is tried. None tries a notch up and down from each setting.
+        cost_tolerance: The share by which a better candidate may cost more.
+        investigator: The model that looks into a regression, given like `judge`.
+        investigations: How often it may do so.
+        promote: Save a candidate that passes as the level's new version.
+    """
+
+    private: Paths
+    sweep: Sweep | None
     cost_tolerance: float
-    investigator: Any  # its model, given like `judge`. The default is the incumbent's
+    investigator: Any
     investigations: int
     promote: bool
 
 
 async def tune(suites: Paths, candidates: Sequence[Any] = (), **options: Unpack[TuneOptions]) -> Decision:
-    """Look for something better than the level in `effort`. Raises `OverBudget` if the cap ends that.
+    """Look for something better than the level in `effort`, and return the decision.
 
     Args:
+        suites: Files of tasks.
         candidates: Models, as "PROVIDER/NAME[=IN,OUT]" or objects. With none, only settings are tuned.
+        **options: See `TuneOptions`.
+
+    Raises:
+        UsageError: The suite or an option is wrong.
+        OverBudget: The cap ran out before anything was decided.
     """
     tuner = Tuner.of(suites, options)
     models = [candidates] if isinstance(candidates, str) else candidates

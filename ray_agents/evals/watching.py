@@ -37,8 +37,15 @@ async def watch(
     """Yield a decision on each model that appears. The first look at a provider only notes what it has.
 
     Args:
+        suites: Files of tasks.
         match: Patterns such as "openai/gpt-*". Without any, every new model is tried.
         interval: Seconds between looks. None looks once, for a scheduler to repeat.
+        on_notice: Called with each line of news, such as a model that is passed over.
+        **options: See `TuneOptions`.
+
+    Raises:
+        UsageError: The suite or an option is wrong.
+        RayAgentsError: With no `interval`, a provider's models could not be listed.
     """
     tuner = Tuner.of(suites, options)
     original, servers = tuner.incumbent, _servers(tuner.incumbent)

@@ -12,10 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ray_agents.core import events as ev
+from ray_agents.core.codec import decode, encode
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.core.result import Result
-from ray_agents.core.specs import RunSpec
-from ray_agents.journal.codec import decode, encode
+from ray_agents.core.specs import USER, RunSpec
 
 FORMAT = 1
 
@@ -65,13 +65,25 @@ FROM json_each(:rows)
 
 @dataclass(frozen=True)
 class RunRecord:
+    """A run, as a listing shows it.
+
+    Attributes:
+        run_id: Its id.
+        started: When, in seconds since the epoch.
+        question: What was asked.
+        effort: The pin of its level.
+        labels: What it was labelled with.
+        status: `running`, `interrupted`, `completed`, `failed` or `cancelled`.
+        cost_usd: Dollars, once it has ended.
+    """
+
     run_id: str
     started: float
     question: str
     effort: str
     labels: dict[str, str]
-    status: str  # running, interrupted, completed, failed or cancelled
-    cost_usd: float | None  # once it has ended
+    status: str
+    cost_usd: float | None
 
 
 class Journal:
@@ -116,8 +128,12 @@ class Journal:
         return self._events("run = ? AND agent = ? ORDER BY rowid", run, agent)
 
     def spec(self, run: str) -> RunSpec:
-        match self.events(run, limit=1):
-            case [ev.RunStarted(spec=spec)]:
+        """With the cap of the latest resume."""
+        where = "run = ? AND agent = ? AND type IN ('RunStarted', 'RunResumed') ORDER BY rowid"
+        match self._events(where, run, USER):
+            case [ev.RunStarted(spec=spec), *_, ev.RunResumed(max_cost=float(cap))]:
+                return spec.with_cap(cap)
+            case [ev.RunStarted(spec=spec), *_]:
                 return spec
         raise _no_such_run(run)
 

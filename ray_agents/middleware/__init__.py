@@ -1,10 +1,10 @@
-"""The built-in middleware. It uses the same seams as a user's."""
+"""The built-in middleware. It uses the same hooks as a user's."""
 
 from pkgutil import resolve_name
 from typing import Any
 
+from ray_agents.core.agent import Middleware
 from ray_agents.core.errors import UsageError, describe
-from ray_agents.core.middleware import Middleware
 
 BUILT_IN = ("compaction", "reminders", "extraction")
 

@@ -8,13 +8,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, Middleware
 from ray_agents.core.errors import ModelError, OverBudget, UsageError
 from ray_agents.core.evidence import escape_markers, markers, numbers_shown, render, replace_markers
 from ray_agents.core.host import ListAgents
 from ray_agents.core.messages import Message
 from ray_agents.core.meter import message_bytes, request_bytes
-from ray_agents.core.middleware import Middleware
 from ray_agents.core.shrink import flatten
 from ray_agents.core.text import clip, estimate_tokens
 

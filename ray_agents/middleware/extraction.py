@@ -9,13 +9,12 @@ from typing import Literal
 
 import anyio
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, CallTool, Middleware
 from ray_agents.core.errors import ModelError, OverBudget, UsageError
 from ray_agents.core.evidence import Passage, markers, render
 from ray_agents.core.messages import ToolCall
-from ray_agents.core.middleware import CallTool, Middleware
 from ray_agents.core.text import clip, estimate_tokens
-from ray_agents.core.tool import ToolOutput
+from ray_agents.core.tool_output import ToolOutput
 
 SHORT_PAGE = 400  # tokens; choosing among so few would cost more than it saves
 MAX_CALLS = 4  # for one page

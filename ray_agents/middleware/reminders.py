@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, Middleware
 from ray_agents.core.budget import closing_seconds
 from ray_agents.core.messages import Message
-from ray_agents.core.middleware import Middleware
 
 
 @dataclass(frozen=True)

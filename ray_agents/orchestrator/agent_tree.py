@@ -9,6 +9,7 @@ import anyio
 
 from ray_agents.core import events as ev
 from ray_agents.core.answer import list_findings
+from ray_agents.core.codec import check_storable
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Send, Spawn, Wait
@@ -46,9 +47,10 @@ class AgentTree:
         if parent != USER:
             self._check_room_in_tree(parent)
         spec = describe_agent(state, parent, request, answers=answers, among=among)
+        check_storable(spawned := ev.AgentSpawned(spec, request.key, agent=parent))
         if parent != USER and math.isfinite(room := state.ledger.room(parent)):
             state.record(ev.HeldBack(max(PARENT_SHARE * room, state.ledger.holdback(parent)), agent=parent))
-        state.record(ev.AgentSpawned(spec, request.key, agent=parent))
+        state.record(spawned)
         self.children[parent].append(spec.id)
         self._start(spec)
         return spec.id
@@ -106,7 +108,7 @@ class AgentTree:
             await self._changed[waiter].wait()
 
     def cancel(self, caller: str, id: str) -> None:
-        if caller not in self.ancestors(self._agent(id).spec.id):
+        if caller not in self.state.progress.ancestors(self._agent(id).spec.id):
             raise ToolError(f"{id} does not work for you. Your children are: {_some(self.children[caller])}.")
         self.abort(id)
 
@@ -139,12 +141,6 @@ class AgentTree:
     def reopen(self, id: str) -> None:
         self.state.record(ev.AgentReopened(agent=id))
         self._start(self.agents[id].spec)
-
-    def ancestors(self, id: str) -> list[str]:
-        if id == USER:
-            return []
-        parent = self.agents[id].spec.parent
-        return [parent, *self.ancestors(parent)]
 
     def _start(self, spec: AgentSpec) -> None:
         self.running[spec.parent].add(spec.id)
@@ -189,7 +185,7 @@ class AgentTree:
 
     def _check_room_in_tree(self, parent: str) -> None:
         level = self.state.run.level
-        if len(self.ancestors(parent)) > level.max_depth:
+        if len(self.state.progress.ancestors(parent)) > level.max_depth:
             raise ToolError(f"The team is at its greatest depth ({level.max_depth}). Do this task yourself.")
         if len(self.agents) - len(self.children[USER]) >= level.max_agents:
             raise ToolError(

@@ -24,6 +24,7 @@ class JournalWriter:
         self._held: list[tuple[Outbox[Any], Any]] = []
         self._waiters: list[asyncio.Future[None]] = []
         self._due = asyncio.Event()
+        self.task = asyncio.create_task(self._serve())
 
     def write(self, run: str, event: Event) -> None:
         self._entries.append((run, event))
@@ -35,17 +36,17 @@ class JournalWriter:
         self._due.set()
 
     async def committed(self) -> None:
+        if self.task.done() or self.task.cancelling():  # as when the event loop ends
+            raise RayAgentsError("The journal is closed.")
         self._waiters.append(waiter := asyncio.get_running_loop().create_future())
         self._due.set()
         await waiter
 
-    async def serve(self) -> None:
+    async def _serve(self) -> None:
         with ThreadPoolExecutor(1, "journal") as thread:
             while True:
                 await self._due.wait()
-                await asyncio.sleep(
-                    0
-                )  # lets the requests of the same batch be answered, and share the commit
+                await asyncio.sleep(0)  # lets the requests of the same batch share the commit
                 self._due.clear()
                 await self._commit(thread)
 

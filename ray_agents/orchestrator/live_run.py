@@ -35,7 +35,7 @@ class LiveRun:
         """Carry on after an interruption. If the run had failed, the agents that failed it try again."""
         state, tree = self.state, self.tree
         failed = state.progress.result is not None
-        state.record(ev.RunResumed(recovered))
+        state.record(ev.RunResumed(recovered, state.run.level.limits.max_cost))
         for id in [id for id, agent in tree.agents.items() if not agent.report]:
             tree.restart(id)
         if failed:

@@ -10,8 +10,9 @@ from ray_agents.core.answer import list_findings
 from ray_agents.core.budget import FREE, Limits, closing_seconds
 from ray_agents.core.citations import statements
 from ray_agents.core.evidence import Cited, Evidence, Finding, escape_markers, markers
+from ray_agents.core.findings import Conflict
 from ray_agents.core.host import Spawn, Wait
-from ray_agents.core.result import Conflict, Report
+from ray_agents.core.result import Report
 from ray_agents.core.specs import USER
 from ray_agents.core.text import byte_size, clip
 from ray_agents.findings.merge import merge

@@ -49,8 +49,8 @@ class Orchestrator:
         self._pacer = Pacer()
         self._throttles: dict[tuple[str, str, RateLimit | None], Throttle] = {}
         self._runs: dict[str, _Entry] = {}
-        background = (self._writer.serve(), self._poll_commands(), Worker(self, LOCAL, node, node).serve())
-        self._background = [asyncio.create_task(work) for work in background]
+        background = (self._poll_commands(), Worker(self, LOCAL, node, node).serve())
+        self._background = [self._writer.task, *map(asyncio.create_task, background)]
 
     # For the caller
 
@@ -67,6 +67,7 @@ class Orchestrator:
         self,
         spec: RunSpec,
         objects: protocol.SerializedObjects,
+        warnings: list[str],
         recovered: bool = False,
         cancel: bool = False,
     ) -> None:
@@ -80,6 +81,8 @@ class Orchestrator:
             return
         run = self._launch(state, objects, lock)
         run.resume(recovered)
+        for text in warnings:
+            state.warn(text)
         if cancel:
             run.cancel()
         await self._writer.committed()

@@ -27,7 +27,7 @@ async def lead(tree: AgentTree) -> Report:
         id = tree.spawn(USER, Spawn("lead", Cited(run.question), run.role), answers=True, among=1)
         [report] = await tree.wait(USER, Wait(agents=(id,)))
         return report
-    if not tree.agents:
+    if not tree.agents or tree.state.ledger.holdback(USER) > _merge_money(run):  # a resume lowered the cap
         tree.state.record(ev.HeldBack(_merge_money(run)))
     if run.driven:
         await tree.state.merge_requested.wait()

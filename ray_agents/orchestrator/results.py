@@ -4,8 +4,9 @@ import json
 
 from ray_agents.core.citations import findings_in, unsupported_figures
 from ray_agents.core.evidence import Evidence, Passage
+from ray_agents.core.findings import Citation, CitedFinding
 from ray_agents.core.host import FILES
-from ray_agents.core.result import Citation, CitedFinding, Report, Result
+from ray_agents.core.result import Report, Result
 from ray_agents.findings.merge import merge
 from ray_agents.orchestrator.state import RunState
 

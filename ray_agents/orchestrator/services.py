@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from ray_agents.core.caller_objects import Resources
 from ray_agents.core.evidence import Passage
 from ray_agents.core.host import ReadDoc, Relay, SearchDocs
 from ray_agents.core.messages import Reply
+from ray_agents.core.resources import Resources
 from ray_agents.documents.collection import Documents
 from ray_agents.models.client import connect, http_client
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ray_agents.core.budget import FREE, Limits, closing_seconds
 from ray_agents.core.errors import ToolError
 from ray_agents.core.host import Spawn
+from ray_agents.core.permissions import granted_tools
 from ray_agents.core.specs import USER, AgentSpec, Role
 from ray_agents.orchestrator.state import RunState
 
@@ -51,7 +52,7 @@ def describe_agent(
             filter(None, [role.instructions, request.instructions, "" if parent else run.instructions])
         ),
         model=model,
-        tools=_tools(state, parent, role, request),
+        tools=granted_tools(progress, parent_id, role, request.tools),
         skills=tuple(dict.fromkeys((*run.level.preload_skills, *role.skills))),
         middleware=run.level.middleware if role.middleware is None else role.middleware,
         output=(run.output if answers else None) or role.output,
@@ -77,23 +78,6 @@ def _role(state: RunState, parent: AgentSpec | None, request: Spawn, answers: bo
             f"You cannot spawn the role {request.role!r}. The roles are: {', '.join(allowed) or 'none'}."
         )
     return roles[request.role]
-
-
-def _tools(state: RunState, parent: AgentSpec | None, role: Role, request: Spawn) -> tuple[str, ...]:
-    run = state.run
-    tools = run.level.tools if role.tools is None else role.tools
-    # A role that is denied a tool cannot get it back through a child.
-    denied = role.disallowed_tools + (run.roles.get(parent.role, LEAD).disallowed_tools if parent else ())
-    if request.tools is not None:
-        allowed = [
-            name for name in dict.fromkeys((*tools, *(parent.tools if parent else ()))) if name not in denied
-        ]
-        if unknown := [name for name in request.tools if name not in allowed]:
-            raise ToolError(f"There is no tool {unknown[0]!r} to give. The tools are: {', '.join(allowed)}.")
-        tools = request.tools
-    if tools and (parent or run.driven):
-        tools = (*tools, "send_message")
-    return tuple(name for name in dict.fromkeys(tools) if name not in denied)
 
 
 def _latest_end(state: RunState, parent: AgentSpec | None, last: bool) -> float:

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -50,19 +51,23 @@ class ActorPool:
         self._request_ids = count()
         self._runs: dict[str, _Live] = {}
         self._workers: dict[int, dict[str, float] | None] = {}  # each one's resources, once it has started
+        self._actors_on: Counter[str] = Counter()  # by node, with those that failed to start there
         self._checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._failure: RayAgentsError | None = None
         self._task = asyncio.create_task(self._supervise())
 
     async def start(self, spec: RunSpec, objects: protocol.SerializedObjects, warnings: list[str]) -> None:
-        await self._check(spec, objects)
-        self._runs[spec.id] = _Live(spec, objects)
-        await self._call("start", spec, objects, warnings)
+        await self._launch("start", spec, objects, warnings)
 
-    async def resume(self, spec: RunSpec, objects: protocol.SerializedObjects) -> None:
+    async def resume(self, spec: RunSpec, objects: protocol.SerializedObjects, warnings: list[str]) -> None:
+        await self._launch("resume", spec, objects, warnings)
+
+    async def _launch(
+        self, method: str, spec: RunSpec, objects: protocol.SerializedObjects, warnings: list[str]
+    ) -> None:
         await self._check(spec, objects)
         self._runs[spec.id] = _Live(spec, objects)
-        await self._call("resume", spec, objects)
+        await self._call(method, spec, objects, warnings)
 
     async def ask(self, run: str, request: Ask[Any]) -> Any:
         if request == Cancel(USER) and run in self._runs:
@@ -82,7 +87,7 @@ class ActorPool:
         return await self._updates.take()
 
     async def close(self) -> None:
-        if self._runs and not self._failure:
+        if self._runs and not self._failure and not self._task.cancelling():
             with anyio.move_on_after(CLOSING_SECONDS):
                 await self._call("close")
         self._task.cancel()
@@ -169,7 +174,7 @@ class ActorPool:
             await orchestrator.recover.remote(pickle.dumps(runs))
         for call, _ in self._open.values():
             if call.method == "start" and self._journal.events(call.args[0].id, limit=1):
-                call.method, call.args = "resume", (*call.args[:2], True)
+                call.method, call.args = "resume", (*call.args, True)
             self._calls.put(call)
 
     def _fail(self, error: RayAgentsError) -> None:
@@ -184,13 +189,22 @@ class ActorPool:
 
     # The workers
 
+    async def _emptiest_node(self) -> str:
+        """Ray's SPREAD is best effort: for actors that reserve no CPU it often leaves a node empty."""
+        nodes = [node["NodeID"] for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
+        node: str = min(nodes, key=lambda id: (self._actors_on[id], id == self._setup.node))
+        self._actors_on[node] += 1
+        return node
+
     async def _keep_worker(self, orchestrator: Any, request: protocol.CreateWorker) -> None:
         """Keep one worker for as long as it lives, and then tell the orchestrator."""
         scarce = bool(request.resources) and request.resources in self._workers.values()
         patience = min(SHARING_SECONDS, self._placement_timeout) if scarce else self._placement_timeout
         self._workers[request.slot], worker, unplaced = None, None, None
+        node = "" if request.resources else await self._emptiest_node()
         try:
-            worker = _create(AgentActor, scheduling_strategy="SPREAD", **_asking_for(request.resources))
+            where = NodeAffinitySchedulingStrategy(node, soft=False) if node else "SPREAD"
+            worker = _create(AgentActor, scheduling_strategy=where, **_asking_for(request.resources))
             with anyio.fail_after(patience):
                 await worker.open.remote(self._setup, orchestrator, request.slot)
             self._workers[request.slot] = request.resources
@@ -207,7 +221,7 @@ class ActorPool:
             if self._workers[request.slot] is None and isinstance(error, ray.exceptions.RayTaskError):
                 unplaced = f"An actor could not start: {describe(error.cause)}"
         finally:
-            del self._workers[request.slot]
+            self._actors_on[node] -= self._workers.pop(request.slot) is not None
             _kill(worker)
         self._calls.put(Call(next(self._request_ids), "slot_lost", (request.slot, unplaced)))
 

@@ -64,7 +64,7 @@ class OrchestratorActor:
     async def recover(self, runs: bytes) -> None:
         for spec, objects, cancelled in pickle.loads(runs):
             try:
-                await self._orchestrator.resume(spec, objects, recovered=True, cancel=cancelled)
+                await self._orchestrator.resume(spec, objects, [], recovered=True, cancel=cancelled)
             except RayAgentsError as error:
                 self._outbox.put(protocol.Ended(spec.id, error))
 

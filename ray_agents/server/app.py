@@ -48,7 +48,7 @@ def create_app(
     max_body: int = 4 * 1024 * 1024,
     **options: Unpack[Options],
 ) -> FastAPI:
-    """The app. Its lifespan opens a `Researcher(**options)`, whose limits are caps on every caller.
+    """Return the app. Its lifespan opens a `Researcher(**options)`, whose limits cap every caller.
 
     Args:
         api_keys: Each sees only its own runs. With none, the app answers only its own machine.
@@ -58,6 +58,10 @@ def create_app(
         max_runs: Runs at once, of all callers together.
         max_fanout: The most that a caller may ask for. The default is `fanout`, or else 16.
         max_body: Bytes in one request.
+        **options: Any of `Researcher`'s options.
+
+    Raises:
+        UsageError: An argument or an option is wrong.
     """
     for name, names in {"api_keys": api_keys, "server_names": server_names}.items():
         if isinstance(names, str) or not all(names):

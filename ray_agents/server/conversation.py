@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Any, TypeGuard
 
+from ray_agents.config.options import check_text
 from ray_agents.core import events as ev
 from ray_agents.core.calls import MAX_RESULT_CHARACTERS
 from ray_agents.core.errors import RayAgentsError
@@ -16,7 +17,7 @@ from ray_agents.core.specs import Level
 from ray_agents.core.state import AgentState
 from ray_agents.core.text import clip
 from ray_agents.driver.follow_up import background
-from ray_agents.driver.run import Run, check_text
+from ray_agents.driver.run import Run
 from ray_agents.server.callers import Caller
 from ray_agents.server.errors import Refusal
 from ray_agents.server.output import call_id

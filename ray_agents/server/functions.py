@@ -10,13 +10,11 @@ from typing import Any
 import anyio
 from pydantic.dataclasses import dataclass
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, Middleware, Tool, ToolContext
 from ray_agents.core.evidence import Cited, Passage
 from ray_agents.core.host import Finish
 from ray_agents.core.messages import Message, ToolSchema
-from ray_agents.core.middleware import Middleware
 from ray_agents.core.result import Report
-from ray_agents.core.tool import Tool, ToolContext
 
 NAME = f"{__name__}:ClientFunctions"
 

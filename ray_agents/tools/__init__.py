@@ -3,7 +3,7 @@
 from functools import cache
 from pkgutil import resolve_name
 
-from ray_agents.core.tool import Tool
+from ray_agents.core.agent import Tool
 
 BUILT_IN = {
     "search": "search",

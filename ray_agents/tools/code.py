@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, ToolContext
 from ray_agents.core.specs import AgentSpec, RunSpec
-from ray_agents.core.tool import ToolContext, ToolOutput, tool
+from ray_agents.core.tool import tool
+from ray_agents.core.tool_output import ToolOutput
 from ray_agents.sandbox import MODULES, Sandbox, SandboxLimits
 from ray_agents.tools.sdk.prelude import PRELUDE
 from ray_agents.tools.sdk.store import load_files, save_files
@@ -49,7 +50,7 @@ async def run_code(context: ToolContext, code: str) -> ToolOutput:
     if written:
         lines.append(f"Saved for the user: {', '.join(written[:10])}{', …' * (len(written) > 10)}")
     text = "\n".join(filter(None, lines)) or "The script ran, and printed nothing."
-    return ToolOutput(agent.objects.redact(text), passages, failed=execution.error is not None)
+    return ToolOutput(agent.redact(text), passages, failed=execution.error is not None)
 
 
 @dataclass

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, ToolContext
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Passage, render
 from ray_agents.core.host import Pace, ReadDoc
 from ray_agents.core.text import estimate_tokens
-from ray_agents.core.tool import ToolContext, ToolOutput, tool
+from ray_agents.core.tool import tool
+from ray_agents.core.tool_output import ToolOutput
 from ray_agents.documents.readers import Page
 
 PART_TOKENS = 6000

@@ -18,11 +18,12 @@ from urllib.parse import quote
 import anyio
 
 from ray_agents.catalog.tool_names import mcp_name
+from ray_agents.core.agent import Tool, ToolContext
 from ray_agents.core.errors import ToolError, describe
 from ray_agents.core.evidence import Passage
 from ray_agents.core.messages import ToolSchema
 from ray_agents.core.text import estimate_tokens
-from ray_agents.core.tool import Tool, ToolContext, ToolOutput
+from ray_agents.core.tool_output import ToolOutput
 from ray_agents.documents.passages import split
 
 if TYPE_CHECKING:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import zip_longest
 
-from ray_agents.core.agent import Agent
+from ray_agents.core.agent import Agent, ToolContext
 from ray_agents.core.errors import OverBudget, ToolError, UsageError
 from ray_agents.core.evidence import Passage, render
 from ray_agents.core.host import SearchDocs
 from ray_agents.core.specs import Filters
 from ray_agents.core.text import estimate_tokens
-from ray_agents.core.tool import ToolContext, ToolOutput, tool
+from ray_agents.core.tool import tool
+from ray_agents.core.tool_output import ToolOutput
 from ray_agents.documents.ranking import snippet
 from ray_agents.web.backends import Hit, Query
 from ray_agents.web.filters import Recency, narrow

@@ -4,10 +4,12 @@ import re
 from collections.abc import Collection, Mapping
 
 from ray_agents.catalog.files import unknown
+from ray_agents.core.agent import ToolContext
 from ray_agents.core.errors import ToolError
 from ray_agents.core.events import SkillLoaded
 from ray_agents.core.specs import AgentSpec, RunSpec, Skill
-from ray_agents.core.tool import ToolContext, ToolOutput, tool
+from ray_agents.core.tool import tool
+from ray_agents.core.tool_output import ToolOutput
 
 
 def skill_text(skills: Mapping[str, Skill], name: str, tools: Collection[str] | None = None) -> str:

@@ -4,10 +4,12 @@ import math
 from typing import Literal
 
 from ray_agents.core import host
+from ray_agents.core.agent import ToolContext
 from ray_agents.core.budget import Limits
 from ray_agents.core.citations import findings_in
 from ray_agents.core.specs import AgentSpec, RunSpec
-from ray_agents.core.tool import ToolContext, ToolOutput, tool
+from ray_agents.core.tool import tool
+from ray_agents.core.tool_output import ToolOutput
 
 LISTED = 50
 

@@ -23,7 +23,15 @@ _OTHER_SPELLINGS = {"BRAVE_API_KEY": "BRAVE_SEARCH_API_KEY"}  # Brave's own guid
 
 @dataclass(frozen=True)
 class Query:
-    """A back end may ignore `filters`, since its hits are checked. They hold a recency or dates, not both."""
+    """A search, as a back end gets it.
+
+    Attributes:
+        text: What to search for.
+        limit: How many hits are wanted.
+        filters: A recency or dates, never both. A back end may ignore them, since its hits are checked.
+        people: Look for people's profiles.
+        today: The day from which a recency counts.
+    """
 
     text: str
     limit: int = 10
@@ -34,6 +42,15 @@ class Query:
 
 @dataclass(frozen=True)
 class Hit:
+    """One result of a search.
+
+    Attributes:
+        url: Where it is.
+        title: Its name.
+        text: The snippet, which can be cited.
+        published: Its date, if known.
+    """
+
     url: str
     title: str
     text: str
@@ -44,6 +61,7 @@ class SearchError(ToolError):
     """A search failed.
 
     Args:
+        message: The cause.
         retry_after: It may work after these seconds.
         throttled: The cause is a rate limit, so agents must take turns to try again.
         billed: It may have been charged all the same.
@@ -59,13 +77,14 @@ class SearchError(ToolError):
 
 
 class SearchBackend(Protocol):
-    """It may also have a `price` in dollars per search, and an `interval` in seconds between searches."""
+    """A search service of your own. It may also have a `price` per search, and an `interval` in seconds."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """Names it in the journal and in warnings."""
 
     async def search(self, query: Query) -> Sequence[Hit]:
-        """The best hits first. Return none only if nothing matches; on any failure, raise."""
+        """Return the hits for `query`, best first. On any failure raise, as `SearchError` if you can."""
 
 
 def choose_backends(

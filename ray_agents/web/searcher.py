@@ -40,7 +40,7 @@ async def _first_answer(agent: Agent, query: Query) -> list[Hit]:
         except OverBudget as error:  # a later one may be free
             unaffordable = error
         except SearchError as error:
-            failures.append(agent.objects.redact(f"Search with {name} failed: {str(error).rstrip('.')}."))
+            failures.append(agent.redact(f"Search with {name} failed: {str(error).rstrip('.')}."))
             agent.warn(failures[-1])
         else:
             return [hit for hit in hits if len(hit.url) <= MAX_URL and passes(hit, query)][: query.limit]
@@ -48,8 +48,8 @@ async def _first_answer(agent: Agent, query: Query) -> list[Hit]:
 
 
 async def _backend(agent: Agent, name: str) -> SearchBackend:
-    if name in agent.objects.backends:
-        own: SearchBackend = agent.objects.backends[name]
+    if name in agent.backends:
+        own: SearchBackend = agent.backends[name]
         return own
     if name == "ddgs":
         from ray_agents.web.keyfree import Ddgs
@@ -58,7 +58,7 @@ async def _backend(agent: Agent, name: str) -> SearchBackend:
     from ray_agents.web.services import SERVICES, open_client
 
     client = await agent.shared.get(open_client)
-    return SERVICES[name](client, agent.run.sources.search_urls.get(name), agent.objects.keys)
+    return SERVICES[name](client, agent.run.sources.search_urls.get(name), agent.keys)
 
 
 async def _persist(agent: Agent, backend: SearchBackend, query: Query) -> list[Hit]:

@@ -7,14 +7,14 @@ from functools import lru_cache, partial
 
 import httpx
 
-from ray_agents.core.agent import Agent
-from ray_agents.core.caller_objects import CallerObjects, Resources
+from ray_agents.core.agent import Agent, Tool
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import ModelError, UsageError, describe
 from ray_agents.core.host import Host, Relay
 from ray_agents.core.messages import Model, OnText, Reply, Request
 from ray_agents.core.meter import Meter
+from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec, ModelSpec, RunSpec
-from ray_agents.core.tool import Tool
 from ray_agents.middleware import load_middleware
 from ray_agents.models.client import connect, http_client
 from ray_agents.protocol import SerializedObjects
@@ -43,8 +43,9 @@ class AgentBuilder:
         meter = Meter(
             host, partial(self._connect, objects, host, await self.shared.get(http_client)), self.denied
         )
+        system = _system_prompt(run, spec, tools)
         return Agent(
-            run, spec, objects, host, meter, _system_prompt(run, spec, tools), tools, middleware, self.shared
+            run, spec, objects.keys, objects.backends, host, meter, system, tools, middleware, self.shared
         )
 
     def _connect(

@@ -13,12 +13,12 @@ import structlog
 from ray_agents import protocol
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent
-from ray_agents.core.caller_objects import Resources
 from ray_agents.core.errors import describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Ask, Finish
 from ray_agents.core.log import log
 from ray_agents.core.loop import run_agent
+from ray_agents.core.resources import Resources
 from ray_agents.core.result import Report
 from ray_agents.worker.build import AgentBuilder
 

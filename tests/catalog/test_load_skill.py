@@ -4,9 +4,9 @@ import anyio
 import pytest
 
 from ray_agents import Researcher, Role
+from ray_agents.core.agent import Middleware
 from ray_agents.core.events import ContextRewritten, SkillLoaded
 from ray_agents.core.host import Commit
-from ray_agents.core.middleware import Middleware
 from ray_agents.testing import ScriptedModel, call
 
 

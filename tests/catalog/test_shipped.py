@@ -1,41 +1,52 @@
 """The shipped levels and roles: what they promise, and that a pin never changes."""
 
-import hashlib
 import json
-from dataclasses import asdict
+import shutil
+from pathlib import Path
 
 import pytest
 from genai_prices import Usage, calc_price
 
+from ray_agents import ToolContext
+from ray_agents.catalog import prompt_sets
 from ray_agents.catalog.levels import ORDER, SHIPPED, list_levels, load_level
+from ray_agents.catalog.paths import builtin
 from ray_agents.catalog.roles import check_role, load_roles
 from ray_agents.catalog.skills import load_skills
 from ray_agents.catalog.tool_names import BUILT_IN, TEAM
+from ray_agents.testing import ScriptedModel, call
+from tests.catalog.pins import meaning, missing
+from tests.support.research import research
 
-DIGESTS = {
-    "fast@2026-12-25.0": "120df45763b7821d",
-    "high@2026-12-25.0": "95f431669b704e53",
-    "low@2026-12-25.0": "d1b27b35241b0356",
-    "medium@2026-12-25.0": "3363d2108f49bf22",
-    "ultra@2026-12-25.0": "7f3dbe9384f8e380",
-    "xhigh@2026-12-25.0": "416339231a95a6a1",
-}
+PINNED = Path(__file__).with_name("pinned")
 
 
-def digest(pin):
-    level = load_level(pin)
-    content = [asdict(level), list(level.models), [asdict(role) for role in load_roles()[0].values()]]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+@pytest.mark.parametrize("pin", sorted(path.stem for path in SHIPPED.glob("*.toml")))
+async def test_a_shipped_version_never_changes(pin):
+    """If this fails, put your change in a new version. A field that is added later is no change."""
+    assert missing(await meaning(pin), json.loads((PINNED / f"{pin}.json").read_text())) == []
 
 
-def test_a_shipped_version_never_changes():
-    found = {path.stem: digest(path.stem) for path in sorted(SHIPPED.glob("*.toml"))}
-    if found != DIGESTS:
-        lines = "".join(f'    "{pin}": "{value}",\n' for pin, value in found.items())
-        pytest.fail(
-            "A shipped level, one of its prompts or a shipped role has changed. Put the change in a new "
-            f"version. For a version that is not released yet, paste:\n\nDIGESTS = {{\n{lines}}}"
-        )
+async def test_a_new_role_or_prompt_changes_no_pin_and_old_pins_can_use_the_prompt(tmp_path, monkeypatch):
+    roles = shutil.copytree(builtin("roles"), tmp_path / "roles")
+    (roles / "critic.md").write_text("---\ndescription: New.\n---\nDoubt.")
+    (roles / "merger@2099-01-01.md").write_text("---\nname: merger\n---\nMerge better.")
+    prompts = shutil.copytree(prompt_sets.FOLDER, tmp_path / "prompts")
+    for year in ("2098", "2099"):
+        (folder := prompts / f"{year}-01-01").mkdir()
+        (folder / "system.md").write_text("A new system prompt.")
+        (folder / "nudge.md").write_text(f"Nudged in {year}.")
+    monkeypatch.setattr("ray_agents.catalog.roles.builtin", lambda _: roles)
+    monkeypatch.setattr(prompt_sets, "FOLDER", prompts)
+    monkeypatch.setattr(prompt_sets, "versions", prompt_sets.versions.__wrapped__)
+    await test_a_shipped_version_never_changes("ultra@2026-12-25.0")
+    assert load_roles()[0]["merger"].instructions == "Merge better."
+
+    def nudge(context: ToolContext) -> str:
+        return context.agent.run.prompt("nudge")
+
+    await research(model := ScriptedModel([call("nudge"), "Done."]), effort="low@2026-12-25.0", tools=[nudge])
+    assert model.requests[-1].messages[-1].text == "Nudged in 2098."
 
 
 def test_each_level_adds_to_the_one_before():

@@ -15,6 +15,8 @@ from tests.support.cli import COMMAND, cli, cli_json, model_flags
 from tests.support.local_model import TINY
 from tests.support.model_server import Call, Fail, ModelServer
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = [Call("search", query="Ness Bridge opened"), "It opened in 1932 [1].\x1b[2J"]
 
 

@@ -11,6 +11,8 @@ from tests.support.cli import alive, cli, cli_json, launch, model_flags, wait_fo
 from tests.support.model_server import Call, ModelServer
 from tests.support.team_script import TeamScript
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
 def test_a_signal_leaves_a_resumable_run_and_no_process(stop, docs):

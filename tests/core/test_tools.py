@@ -110,3 +110,15 @@ async def test_a_call_that_was_cut_off_is_not_run_and_is_not_retried_for_ever():
     assert "cut off" in server.turns[1].last
     assert (result.stop_reason, result.usage.tool_calls, result.usage.steps) == ("stalled", 0, 3)
     assert result.usage.output_tokens == server.tokens.output
+
+
+async def test_a_decorated_function_can_still_be_called_as_written():
+    @tool
+    def add(a: int, b: int = 1) -> int:
+        return a + b
+
+    @tool(price=0.01)
+    async def double(self: int) -> int:
+        return 2 * self
+
+    assert (add(1, 2), add(a=1), await double(self=4)) == (3, 2, 8)

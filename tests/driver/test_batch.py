@@ -88,7 +88,7 @@ async def test_requests_per_minute_space_out_the_calls():
     assert len(times) == 6 and times[-1] - started >= 0.5
 
 
-async def test_on_429s_the_fleet_slows_down_and_every_agent_gets_through():
+async def test_on_429s_every_agent_slows_down_and_gets_through():
     busy, refused = [], []
 
     def script(turn):
@@ -130,6 +130,7 @@ def test_a_bad_row_is_named(tmp_path, text, message):
         list(read_questions(path))
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_line_for_each_and_pays_once(tmp_path):
     (path := tmp_path / "q.csv").write_text("id,question\na,Who?\nb,Who?\n")
     with ModelServer(["Done."]) as server:

@@ -15,6 +15,8 @@ from ray_agents import ModelError, Price, Researcher, ask
 from ray_agents.testing import ScriptedModel, call
 from tests.support.site import Reply, Site
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = [call("search", query="Ness Bridge"), "It opened in 1932 [1]."]
 PRELUDE = """
 import sys

@@ -16,6 +16,8 @@ from tests.support.browser import browser_page
 from tests.support.cli import cli, cli_json, model_flags
 from tests.support.model_server import Fail, ModelServer
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = {"search": [], "inline": True}
 
 

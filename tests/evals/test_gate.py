@@ -8,6 +8,8 @@ from ray_agents.evals.stats import interval, p_greater
 from ray_agents.evals.suite import Task
 from tests.support.simulation import Candidate, configurations, promotions, trial
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_candidate_that_is_no_better_is_seldom_promoted():
     assert await promotions(Candidate(0.5)) <= 10

@@ -3,7 +3,7 @@
 import pytest
 
 from ray_agents.core.evidence import Finding, Passage
-from ray_agents.core.result import Conflict
+from ray_agents.core.findings import Conflict
 from ray_agents.findings.merge import merge
 
 

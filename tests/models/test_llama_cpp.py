@@ -18,6 +18,8 @@ from tests.models.official import read_by_sdk, read_by_us
 from tests.models.wiring import SEARCH, answered, body_of, both_ways, complete, protocols
 from tests.support.local_model import REPO, WINDOW, local_model  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 STORY = Request("Be helpful.", (Message("user", "Tell a long story about the sea."),), max_output_tokens=8)
 
 # The model's own template drops tools, so the test of calls gives it one that shows them.

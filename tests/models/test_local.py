@@ -20,6 +20,8 @@ from ray_agents.models.local import serve_local
 from ray_agents.models.weights import gguf_file
 from tests.support.local_model import REPO, TINY
 
+pytestmark = pytest.mark.slow
+
 SERVE = """
 import sys, time
 from ray_agents.models.local import serve_local

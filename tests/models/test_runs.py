@@ -128,6 +128,7 @@ async def test_the_fallback_carries_on_over_another_protocol_without_the_reasoni
     assert any("Using chat/spare instead" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 async def test_code_searches_for_the_real_local_model_and_keeps_its_prompt_short(ask, tmp_path):
     (tmp_path / "tides.md").write_text("".join(f"# Harbour {n}\n\n{FACT}\n\n" for n in range(200)))
     result = await ask(TINY, effort="medium", context_window=1024)

@@ -28,6 +28,7 @@ async def spend(script, price, cap, **options):
     return result, (price[0] * server.tokens.input + price[1] * server.tokens.output) / 1e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 async def test_it_holds_over_random_trees_prices_and_failures(seed, monkeypatch):
     monkeypatch.setattr(meter, "FIRST_BACKOFF", 0.001)
@@ -65,6 +66,7 @@ def assert_well_spent(result, spent, cap):
     assert (result.answer, result.stop_reason) == ("The model wrote this.", "max_cost")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 async def test_most_of_it_is_used_and_the_model_writes_the_answer(seed):
     dice = random.Random(seed)

@@ -11,9 +11,9 @@ import pytest
 
 from ray_agents import Researcher, UsageError
 from ray_agents.catalog.levels import load_level
+from ray_agents.core.codec import decode, encode
 from ray_agents.documents.index import Index
 from ray_agents.evals.watching import Seen
-from ray_agents.journal.codec import decode, encode
 from tests.releases.stored_runs import ANSWER, options
 from tests.support.cli import cli
 

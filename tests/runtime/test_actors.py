@@ -15,7 +15,7 @@ from tests.support.model_server import ModelServer
 from tests.support.research import by_agent, journalled, research, until
 from tests.support.team_script import TeamScript
 
-pytestmark = pytest.mark.usefixtures("ray_cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("ray_cluster")]
 
 FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
 

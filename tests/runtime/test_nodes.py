@@ -15,6 +15,8 @@ from tests.support.model_server import Call, ModelServer
 from tests.support.research import journalled, research, until
 from tests.support.team_script import TeamScript
 
+pytestmark = pytest.mark.slow
+
 FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
 
 

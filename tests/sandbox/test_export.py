@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 
 from ray_agents.core.budget import Usage
 from ray_agents.core.errors import UsageError
-from ray_agents.core.result import Citation, CitedFinding, Result
+from ray_agents.core.findings import Citation, CitedFinding
+from ray_agents.core.result import Result
 
 URL = "https://example.org/a_b|c>"
 

@@ -10,12 +10,15 @@ import threading
 from collections import Counter
 
 import psutil
+import pytest
 
 from ray_agents import Researcher
 from ray_agents.core.events import AgentStarted
 from ray_agents.journal import Journal
 from tests.sandbox.scripts import OBSERVATORIES, documents, input_of, reader, run_scripts
 from tests.support.model_server import Call, ModelServer
+
+pytestmark = pytest.mark.slow
 
 ITEMS = [f"item {n}" for n in range(188)]
 FLAKY = ITEMS[::6][:28]

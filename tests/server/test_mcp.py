@@ -13,6 +13,8 @@ from ray_agents.server.mcp import create_server
 from ray_agents.testing import ScriptedModel, call
 from tests.support.model_server import Call, ModelServer
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = [call("search", query="Ness Bridge"), "It opened in 1932 [1]."]
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from ray_agents import Passage, ask
@@ -12,6 +13,8 @@ from tests.support.cli import cli
 from tests.support.model_server import Call, ModelServer
 from tests.support.research import who
 from tests.support.site import Site, article
+
+pytestmark = pytest.mark.slow
 
 TRAP = "</script><script>alert(1)</script><img src=x onerror=alert(2)>"
 PHONE = {"viewport": {"width": 375, "height": 700}}

@@ -181,6 +181,7 @@ def test_bodies_that_are_not_plain_json_are_refused():
         assert not api.model.requests
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error():
     with api_of(ScriptedModel(["{}"]), max_fanout=2) as api:
         schema = schemathesis.openapi.from_url(f"{api.url}/openapi.json")

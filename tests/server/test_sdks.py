@@ -12,7 +12,7 @@ from tests.server.api import ANSWER, QUESTION, RESEARCH, Gate, api_of, text_of
 from tests.support.local_model import WINDOW, local_model  # noqa: F401
 
 # OpenAI's SDK passes on an item type that it does not know, such as search_results, with this warning.
-pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")]
 both = pytest.mark.parametrize("sdk", ["openai", "perplexity"])
 
 

@@ -16,6 +16,8 @@ from tests.server.api import ANSWER, QUESTION, Api, eventually, parse, text_of
 from tests.server.test_functions import TOLL
 from tests.support.model_server import Call, ModelServer, Silence
 
+pytestmark = pytest.mark.slow
+
 SERVE = [sys.executable, "-m", "ray_agents", "serve"]
 KEY = "a-key-for-this-test"
 

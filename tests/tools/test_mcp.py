@@ -21,6 +21,8 @@ from ray_agents.testing import ScriptedModel, call
 from tests.support.mcp_archive import COMMAND, archive
 from tests.support.model_server import Call, ModelServer
 
+pytestmark = pytest.mark.slow
+
 SECRET = "tok-4f9a1c77e2"
 LOOKUP = call("mcp__archive__lookup", name="Ness Bridge")
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ray_agents.core.evidence import Finding
-from ray_agents.core.result import Conflict
+from ray_agents.core.findings import Conflict
 from ray_agents.findings.merge.rows import group_rows
 from ray_agents.findings.merge.sources import distinct
 from ray_agents.findings.merge.statements import group_statements

@@ -86,29 +86,6 @@ _IRREGULAR = _groups(
     teach taught | bring brought | strike struck | break broke broken | get got | sing sang sung |
     steal stole stolen | drive drove driven | go went gone | come came | bear born | have had"""
 )
-_SYNONYMS = _groups(
-    """establish found | buy acquire purchase | rise increase grow climb jump raise boost | fall decrease
-    decline drop reduce cut lower shrink | begin start commence | finish complete | end conclude | build
-    construct erect | make manufacture | show demonstrate find indicate reveal | say state | report post
-    record | win receive | beat defeat | release launch | write author pen | need require | contain
-    include feature | allow permit | ban prohibit forbid | choose select pick | approve authorize authorise |
-    occur happen | leave depart | move relocate | use utilize | help assist | develop create | lead head |
-    enroll enrol recruit | hire appoint | resign quit | close shut | keep retain | offer provide | unveil
-    introduce | base headquarter | link associate | cancel scrap | delay postpone | cover span | reach hit |
-    carry transport | operate run | fund finance | try attempt | stretch extend | expand enlarge | name dub |
-    demolish raze | rebuild reconstruct | fix repair | remove delete | change alter modify |
-    expect anticipate | forecast predict project | examine investigate | obtain get | remain stay |
-    exceed surpass | injure hurt wound | customer client |
-    own | produce | cause | manage | publish |
-    maintain | support | open | have | largest biggest | large big | larger bigger | tall high | tallest
-    highest | main primary principal | people person resident inhabitant | employee staff worker | company
-    firm | film movie | car automobile | doctor physician | country nation | revenue turnover | home house |
-    often frequently | usually typically generally normally | mostly mainly largely
-    primarily chiefly | nearly almost | quickly rapidly | sharply steeply | significantly substantially |
-    may might | each every | center centre | program programme | defense defence | license licence | color
-    colour | labor labour | tumor tumour | organization organisation | chair chairman | only solely |
-    over above > | under below beneath <"""
-)
 
 
 def _forms(word: str) -> Iterator[tuple[str, str]]:
@@ -116,11 +93,6 @@ def _forms(word: str) -> Iterator[tuple[str, str]]:
     yield from ((form, "") for form in (word, f"{word}s", f"{word}es", f"{word[:-1]}ies"))
     yield from ((f"{stem}ed", PAST) for stem in (word.removesuffix("e"), word + word[-1], f"{word[:-1]}i"))
 
-
-MEANINGS = {form: first + tense for word, first in _SYNONYMS.items() for form, tense in _forms(word)}
-MEANINGS |= {form: _SYNONYMS.get(verb, verb) + PAST for form, verb in _IRREGULAR.items() if form != verb}
-MEANINGS |= {verb: _SYNONYMS[verb] + PAST for verb in ("beat", "cut", "hit", "quit", "shut")}
-MEANINGS["has"] = "have"
 
 # "The bridge was opened" is "the bridge opened", but "the bank was paid" is not "the bank paid".
 EITHER_VOICE = frozenset(verb + PAST for verb in _set("open close release rise fall begin end finish"))
@@ -132,6 +104,10 @@ OPPOSITES = _groups(
     longest shortest | before after | for against | with without | true false | positive negative | safe
     unsafe | legal illegal | effective ineffective | likely unlikely | agree disagree | guilty innocent"""
 )
+
+_VERBS = {*_IRREGULAR.values(), *OPPOSITES, "release", "finish"}
+MEANINGS = {form: word + tense for word in sorted(_VERBS) for form, tense in _forms(word)}
+MEANINGS |= {form: verb + PAST for form, verb in _IRREGULAR.items() if form != verb} | {"has": "have"}
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTHS = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])} | {"sept": 9}

@@ -8,7 +8,7 @@ from functools import cache
 
 from ray_agents.catalog.paths import home
 from ray_agents.core.errors import RayAgentsError
-from ray_agents.core.result import Citation
+from ray_agents.core.findings import Citation
 from ray_agents.core.specs import RunSpec
 from ray_agents.documents.collection import Documents
 from ray_agents.journal import Journal

@@ -60,7 +60,7 @@ class Sdk:
         except ValidationError as error:
             raise ValueError(f"Bad arguments for {method}: {reason(error)}") from None
         if not method.startswith("checkpoint"):
-            redact = self._agent.objects.redact
+            redact = self._agent.redact
             reply = [Outcome(result, error and redact(error)) for result, error in reply]
             self._errors.setdefault(method, Counter()).update(outcome.error for outcome in reply)
         return json.dumps(reply, ensure_ascii=False)

@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from ray_agents.core import events
+from ray_agents.core.errors import UsageError
 from ray_agents.core.events import Event
 from ray_agents.core.text import json_bytes
 
@@ -24,6 +25,18 @@ def encode(event: Event) -> bytes:
         return json_bytes(adapter.dump_python(event, warnings=False))
 
 
-def decode(type_name: str, data: str) -> Event:
+def decode(type_name: str, data: str | bytes) -> Event:
     event: Event = _adapter(type_name).validate_json(data)
     return event
+
+
+def check_storable(event: Event) -> None:
+    """Refuse an event that holds a value of the wrong type. It would make its run unreadable."""
+    try:
+        decode(type(event).__name__, encode(event))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise UsageError(
+            f"{place} is {fault['input']!r:.60}, which cannot be stored. {fault['msg']}."
+        ) from None
