@@ -23,6 +23,12 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
+# pip goes first, as it can be pointed at a CPU build of torch, which is several GB smaller than uv's choice.
+.venv/.dev: | .venv/torch
+.venv/torch: | $(BIN)/uv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
+	@touch $@
+
 # .venv/.EXTRA marks that extra as installed. Without bytecode, every actor would compile Ray afresh.
 .venv/.%: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[$*]'

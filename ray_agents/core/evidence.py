@@ -1,7 +1,7 @@
 """Passages and the numbers that point at them. Code owns both; a model only writes the numbers."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -24,6 +24,10 @@ class Passage:
         url: Where it is from. Any identifier will do.
         title: The source's name. None becomes "", and a path or a number becomes its text.
         text: The words themselves.
+        context: What is needed to read them: the headings above, and a table's caption, units and header.
+        place: Where a person finds them, such as "page 48", "slide 3" or a heading.
+        ocr: They were read from an image, and so may hold mistakes.
+        listed: They are a search engine's snippet, and not from the page itself.
 
     Raises:
         TypeError: `text` is not a string.
@@ -32,11 +36,15 @@ class Passage:
     url: str
     title: str
     text: str
+    context: str = field(default="", compare=False)
+    place: str = field(default="", compare=False)
+    ocr: bool = field(default=False, compare=False)
+    listed: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise TypeError(f"A passage's text must be a string, not {type(self.text).__name__}.")
-        for name in ("url", "title"):
+        for name in ("url", "title", "context", "place"):
             if not isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, "" if value is None else str(value))
 
@@ -147,13 +155,20 @@ def escape_passage_lines(text: str) -> str:
 
 
 def render(numbered: Iterable[tuple[int, Passage]]) -> str:
-    """Passages as a model sees them: one line each, under a line that names the source."""
+    """Passages as a model sees them: one line each, under lines that give their source and context."""
 
     def line(text: str) -> str:  # a source's own footnote numbers must not look like ours
         return _LOOKALIKE.sub(r"⟦\1⟧", " ¶ ".join(filter(str.strip, text.splitlines())))
 
+    def lines(group: Iterable[tuple[int, Passage]]) -> Iterator[str]:
+        context = ""
+        for n, passage in group:
+            if passage.context != context:
+                yield line(f"Under: {(context := passage.context) or '(no heading)'}")
+            yield f"[{n}] {'(OCR) ' * passage.ocr}{line(passage.text)}"
+
     return "\n\n".join(
-        "\n".join([line(f"Source: {title} <{url}>"), *(f"[{n}] {line(p.text)}" for n, p in group)])
+        "\n".join([line(f"Source: {title} <{url}>"), *lines(group)])
         for (title, url), group in groupby(numbered, lambda pair: (pair[1].title, pair[1].url))
     )
 

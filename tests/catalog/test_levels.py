@@ -8,7 +8,7 @@ from ray_agents.catalog.levels import ORDER, list_levels, load_level, roll_back,
 from ray_agents.core.errors import UsageError
 from ray_agents.core.specs import ModelChoice
 
-PIN = "medium@2026-12-25.0"
+PIN = "medium@2026-12-27.0"
 MINE = f'''extends = "{PIN}"
 max_steps = 7
 max_cost = inf

@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 
 from ray_agents import ToolContext
 from ray_agents.catalog import prompt_sets
-from ray_agents.catalog.levels import ORDER, SHIPPED, list_levels, load_level
+from ray_agents.catalog.levels import ORDER, list_levels, load_level
 from ray_agents.catalog.paths import builtin
 from ray_agents.catalog.roles import check_role, load_roles
 from ray_agents.catalog.skills import load_skills
@@ -21,7 +21,7 @@ from tests.support.research import research
 PINNED = Path(__file__).with_name("pinned")
 
 
-@pytest.mark.parametrize("pin", sorted(path.stem for path in SHIPPED.glob("*.toml")))
+@pytest.mark.parametrize("pin", sorted(path.stem for path in PINNED.glob("*.json")))
 async def test_a_shipped_version_never_changes(pin):
     """If this fails, put your change in a new version. A field that is added later is no change."""
     assert missing(await meaning(pin), json.loads((PINNED / f"{pin}.json").read_text())) == []

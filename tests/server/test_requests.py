@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 
