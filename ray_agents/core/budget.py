@@ -115,7 +115,7 @@ class Usage:
         cached_tokens: Read from providers' caches.
         output_tokens: Written by models.
         cost_usd: Dollars.
-        unconfirmed_cost_usd: The part of `cost_usd` that is a worst case, for lost replies.
+        unconfirmed_cost_usd: The part of `cost_usd` that is a worst case, for lost or uncounted replies.
         estimated_calls: Replies that came without token counts.
     """
 

@@ -217,6 +217,7 @@ class Settled(Event):
     cost: float = 0.0
     tokens: Tokens | None = None
     throttled_for: float | None = None  # the provider said to slow down, for these seconds
+    unconfirmed: float = 0.0  # the part of an estimated cost that is a worst case
 
 
 @dataclass

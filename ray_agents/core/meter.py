@@ -25,6 +25,10 @@ LONGEST_WAIT = 120.0
 LEAST_OUTPUT = 128  # tokens; a call that cannot afford these is not worth making
 ENOUGH_OUTPUT = 2048  # rather than take fewer, a call waits for other calls to settle
 FRAMING = 16  # tokens that a chat template may add around a message
+UNCOUNTED = (
+    "{} did not report all the tokens that it used. To hold the dollar cap, each such reply was booked "
+    "at its output limit, so the cost is an upper bound."
+)
 
 
 @dataclass(frozen=True)
@@ -136,16 +140,11 @@ class Meter:
         settled = Settled(id, "unknown", amount)
         try:
             reply = await self._connect(model).complete(replace(request, max_output_tokens=wanted), on_text)
-            if reply.tokens:
+            if reply.tokens and reply.tokens.output:
                 settled = Settled(id, "paid", price.of(reply.tokens), reply.tokens)
             else:
-                written = message_bytes([reply.message])
-                guess = Tokens(request_bytes(request) // 4, written // 4)
-                # Under a cap a guess will not do, so the most that these bytes can cost is booked.
-                most = price.worst(size, min(wanted, written))
-                settled = Settled(
-                    id, "estimated", price.of(guess) if self.dollars_left is None else most, guess
-                )
+                settled = self._estimate(id, model, request, reply, Tokens(size, wanted))
+                reply = replace(reply, tokens=None)
             return replace(reply, model=model.name)
         except ModelError as error:
             if not error.billed:
@@ -154,6 +153,21 @@ class Meter:
             raise
         finally:
             self._host.emit(settled)
+
+    def _estimate(self, id: str, model: ModelSpec, request: Request, reply: Reply, most: Tokens) -> Settled:
+        """Settle a reply whose output was not counted. Hidden reasoning may have used all of its limit."""
+        price, counted = model.price or FREE, reply.tokens or Tokens()
+        written = message_bytes([reply.message]) // 4
+        guess = replace(counted, input=counted.input or request_bytes(request) // 4, output=written)
+        if self.dollars_left is None:
+            return Settled(id, "estimated", price.of(guess), guess)
+        if counted.input:
+            cost = price.of(replace(counted, output=most.output))
+        else:
+            cost = price.worst(most.input, most.output)
+        if unconfirmed := cost - price.of(counted):
+            self._host.emit(Warned(UNCOUNTED.format(model.name)))
+        return Settled(id, "estimated", cost, guess, unconfirmed=unconfirmed)
 
     async def _reserve(self, reservation: Reserve) -> tuple[str, float]:
         try:

@@ -86,7 +86,7 @@ def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
     match event:
         case ev.Settled(cost=cost, tokens=tokens, outcome=outcome):
             usage.cost_usd += cost
-            usage.unconfirmed_cost_usd += cost if outcome == "unknown" else 0
+            usage.unconfirmed_cost_usd += cost if outcome == "unknown" else event.unconfirmed
             usage.estimated_calls += outcome == "estimated"
             if tokens:
                 usage.input_tokens += tokens.input

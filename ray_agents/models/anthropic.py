@@ -109,8 +109,8 @@ class Anthropic(Wire):
                 self._arguments[index] = self._arguments.get(index, "") + delta.get("partial_json", "")
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
-            case "message_start":
-                self._usage = event["message"].get("usage") or {}
+            case "message_start":  # its output count is only a placeholder
+                self._usage = (event["message"].get("usage") or {}) | {"output_tokens": 0}
             case "message_delta":  # its counts are running totals
                 self._stop = event["delta"].get("stop_reason")
                 self._usage |= {key: value for key, value in (event.get("usage") or {}).items() if value}

@@ -1,4 +1,4 @@
-"""Turn a Llama-style safetensors model into an 8-bit GGUF file. It needs numpy, but not torch."""
+"""Turn a Llama-style safetensors model into a GGUF file. It needs numpy, but not torch."""
 
 import json
 import re
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ray_agents.core.errors import UsageError
 
-_Q8 = gguf.GGMLQuantizationType.Q8_0
+QUANTISATIONS = ("Q8_0", "Q4_0")
+_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 # llama.cpp knows each way of splitting text by a name.
 _SPLITTERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
@@ -25,21 +26,23 @@ def check(folder: Path) -> str:
     steps = tuple(step.get("type") for step in splitter.get("pretokenizers", [splitter]))
     plain_rope = not config.get("rope_scaling") and _rope(config).get("rope_type", "default") == "default"
     biased = config.get("attention_bias") or config.get("mlp_bias")
-    if config.get("model_type") != "llama" or not plain_rope or biased or steps not in _SPLITTERS:
+    kind = config.get("model_type")
+    name = "smaug-bpe" if kind == "smollm3" else _SPLITTERS.get(steps)
+    if kind not in _ARCHITECTURES or not plain_rope or biased or not name:
         raise UsageError(
-            "Only plain Llama-style safetensors, such as SmolLM2, can be converted: "
+            "Only plain Llama-style safetensors, such as SmolLM2 and SmolLM3, can be converted: "
             "name a repository that has the model as GGUF."
         )
-    return _SPLITTERS[steps]
+    return name
 
 
-def convert(folder: Path, target: Path) -> None:
+def convert(folder: Path, target: Path, quantisation: str = "Q8_0") -> None:
     splitter, config = check(folder), _json(folder / "config.json")
     layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
     kv_heads = config.get("num_key_value_heads", heads)
     head_size = config.get("head_dim") or config["hidden_size"] // heads
-    writer = gguf.GGUFWriter(target, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer = gguf.GGUFWriter(target, config["model_type"])
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantisation}"])
     writer.add_block_count(layers)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -56,28 +59,31 @@ def convert(folder: Path, target: Path) -> None:
     _add_vocabulary(writer, folder, config["vocab_size"])
 
     # The header lists every tensor first, so that each can then be converted and let go in turn.
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    names = gguf.get_tensor_name_map(_ARCHITECTURES[config["model_type"]], layers)
     plan = []
     for source, stored in _tensors(folder):
         if name := names.get_name(source, try_suffixes=(".weight",)):
             quantised = stored.ndim == 2 and stored.shape[1] % 32 == 0
-            shape = gguf.quant_shape_to_byte_shape(stored.shape, _Q8) if quantised else stored.shape
+            # The vocabulary's matrices lose most from rounding, so they always keep 8 bits.
+            bits = quantisation if name.startswith("blk.") else "Q8_0"
+            kind = gguf.GGMLQuantizationType[bits if quantised else "F32"]
+            shape = gguf.quant_shape_to_byte_shape(stored.shape, kind) if quantised else stored.shape
             dtype = np.dtype(np.uint8 if quantised else np.float32)
             size = int(np.prod(shape)) * dtype.itemsize
-            writer.add_tensor_info(name, shape, dtype, size, _Q8 if quantised else None)
-            plan.append((name, stored, quantised))
+            writer.add_tensor_info(name, shape, dtype, size, kind if quantised else None)
+            plan.append((name, stored, kind))
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         while plan:
-            name, stored, quantised = plan.pop(0)
+            name, stored, kind = plan.pop(0)
             weights = _floats(stored)
             if match := re.search(r"attn_([qk])\.", name):
                 # Transformers rotates the two halves of a head; llama.cpp rotates neighbouring rows.
                 halves = weights.reshape(heads if match[1] == "q" else kv_heads, 2, head_size // 2, -1)
                 weights = halves.swapaxes(1, 2).reshape(weights.shape)
-            writer.write_tensor_data(gguf.quantize(weights, _Q8) if quantised else weights)
+            writer.write_tensor_data(gguf.quantize(weights, kind))
     finally:
         writer.close()
 

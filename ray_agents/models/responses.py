@@ -92,7 +92,7 @@ class Responses(Wire):
         reason = (body.get("incomplete_details") or {}).get("reason")
         tokens = Tokens(
             count(usage, "input_tokens"),
-            count(usage, "output_tokens"),
+            max(count(usage, "output_tokens"), count(usage, "total_tokens") - count(usage, "input_tokens")),
             count(usage, "input_tokens_details", "cached_tokens"),
             count(usage, "input_tokens_details", "cache_write_tokens"),
         )

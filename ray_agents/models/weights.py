@@ -61,17 +61,18 @@ def _fetch(source: str, folder: Path) -> Path:
             partial.replace(folder / "path")
             return path
         weights = [file for file in files if re.fullmatch(r"model[^/]*\.safetensors", file)]
-        if wanted or not weights or "config.json" not in files:
+        from ray_agents.models.convert import QUANTISATIONS, check, convert
+
+        quantisation = wanted.upper() or QUANTISATIONS[0]
+        if quantisation not in QUANTISATIONS or not weights or "config.json" not in files:
             raise UsageError(
                 f"{repo} has no {wanted or 'usable'} model file: name a repository with GGUF files."
             )
-        from ray_agents.models.convert import check, convert
-
         snapshot = _download(repo, [file for file in _SETTINGS if file in files]).parent
         check(snapshot)  # before the gigabytes
         _download(repo, weights)
-        _say(f"Converting it to 8-bit GGUF in {folder}.")
-        convert(snapshot, partial)
+        _say(f"Converting it to {quantisation} GGUF in {folder}.")
+        convert(snapshot, partial, quantisation)
         (folder / "path").unlink(missing_ok=True)
         return partial.replace(folder / "model.gguf")
     finally:

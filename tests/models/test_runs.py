@@ -80,6 +80,22 @@ async def test_missing_usage_is_estimated_on_the_high_side_and_marked(ask, name)
     assert (2 * server.tokens.input + 8 * server.tokens.output) / 1e6 <= usage.cost_usd < 1
 
 
+@protocols
+@pytest.mark.parametrize("usage", [False, "input"])
+async def test_the_cap_holds_when_hidden_reasoning_is_billed_and_not_reported(ask, name, usage):
+    def script(turn):
+        calls = [Call("search", query=f"tides {turn.n}")] if turn.can_call else []
+        return Answer("" if calls else "The moon [1].", calls, usage=usage, output=10**6)
+
+    with ModelServer(script) as server:
+        result = await ask(name, server, effort="medium", price="2,8", max_cost=0.2)
+    billed = (2 * server.tokens.input + 8 * server.tokens.output) / 1e6
+    assert 0.1 < billed <= result.usage.cost_usd + 1e-9 <= 0.2 + 2e-9
+    assert result.usage.unconfirmed_cost_usd >= 8 * server.tokens.output / 1e6 - 1e-9
+    assert (result.stop_reason, result.answer) == ("max_cost", "The moon [1].")
+    assert sum("upper bound" in warning for warning in result.warnings) == 1
+
+
 async def test_an_unknown_price_is_never_taken_for_free(ask):
     with ModelServer(["The moon."]) as server:
         with pytest.raises(UsageError, match="--price"):

@@ -44,7 +44,7 @@ class Answer:
     reasoning: str = ""
     truncated: bool = False
     refused: bool = False
-    usage: bool = True  # False leaves the counts out of the reply
+    usage: bool | str = True  # False leaves the counts out of the reply, and "input" those of the output
     input: int | None = None  # tokens; counted from the bytes unless given
     output: int | None = None
     cached: int | None = None
@@ -303,6 +303,8 @@ class _Handler(BaseHTTPRequestHandler):
             case _:
                 signature = _sign(body, len(body["messages"])) if protocol.name == "messages" else ""
                 reply = protocol.write(answer, turn.model, signature)
+                if answer.usage == "input":
+                    reply["usage"] = {k: n for k, n in reply["usage"].items() if k.startswith(("in", "pr"))}
                 if body.get("stream") and server.streams:
                     events = [_event(event) for event in protocol.events(reply, body)]
                     self._stream(events, "text/event-stream", cut=isinstance(entry, Cut))

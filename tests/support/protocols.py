@@ -271,7 +271,7 @@ class Messages:
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}
-        closing = usage and {"output_tokens": usage["output_tokens"]}
+        closing = usage and {"output_tokens": usage.get("output_tokens")}
         yield {"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}, "usage": closing}
         yield {"type": "message_stop"}
 
