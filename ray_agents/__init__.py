@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from ray_agents.core.specs import AgentSpec, Filters, Level, ModelChoice, ModelSpec, Role, RunSpec, Skill
     from ray_agents.core.tool import tool
     from ray_agents.core.tool_output import ToolOutput
+    from ray_agents.documents.blocks import Block
+    from ray_agents.documents.document import Document, Reader
+    from ray_agents.documents.passages import OutlineEntry
+    from ray_agents.documents.readers import register_reader
     from ray_agents.driver.run import Run
     from ray_agents.driver.team import Team
     from ray_agents.journal import RunRecord
@@ -25,12 +29,61 @@ if TYPE_CHECKING:
     from ray_agents.web.backends import Hit, Query, SearchBackend, SearchError
 
 __all__ = [
-    "Agent", "AgentSpec", "AgentSummary", "Citation", "Cited", "CitedFinding", "Conflict", "Filters",
-    "Finding", "Hit", "Level", "Limits", "Message", "Middleware", "Model", "ModelChoice", "ModelError",
-    "ModelSpec", "Options", "OverBudget", "Passage", "Price", "Query", "RateLimit", "RayAgentsError",
-    "Reply", "Report", "Request", "Researcher", "Result", "Role", "Run", "RunRecord", "RunSpec",
-    "SearchBackend", "SearchError", "Skill", "Team", "Tokens", "Tool", "ToolCall", "ToolContext",
-    "ToolError", "ToolOutput", "ToolSchema", "Usage", "UsageError", "ask", "events", "tool",
+    "Agent",
+    "AgentSpec",
+    "AgentSummary",
+    "Block",
+    "Citation",
+    "Cited",
+    "CitedFinding",
+    "Conflict",
+    "Document",
+    "Filters",
+    "Finding",
+    "Hit",
+    "Level",
+    "Limits",
+    "Message",
+    "Middleware",
+    "Model",
+    "ModelChoice",
+    "ModelError",
+    "ModelSpec",
+    "Options",
+    "OutlineEntry",
+    "OverBudget",
+    "Passage",
+    "Price",
+    "Query",
+    "RateLimit",
+    "RayAgentsError",
+    "Reader",
+    "Reply",
+    "Report",
+    "Request",
+    "Researcher",
+    "Result",
+    "Role",
+    "Run",
+    "RunRecord",
+    "RunSpec",
+    "SearchBackend",
+    "SearchError",
+    "Skill",
+    "Team",
+    "Tokens",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolError",
+    "ToolOutput",
+    "ToolSchema",
+    "Usage",
+    "UsageError",
+    "ask",
+    "events",
+    "register_reader",
+    "tool",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` is quick and an actor loads only what it runs.
@@ -46,6 +99,10 @@ _HOMES = {
     "core.tool": "tool",
     "core.tool_output": "ToolOutput",
     "config.options": "Options",
+    "documents.blocks": "Block",
+    "documents.document": "Document Reader",
+    "documents.passages": "OutlineEntry",
+    "documents.readers": "register_reader",
     "driver.run": "Run",
     "driver.team": "Team",
     "journal": "RunRecord",

@@ -3,8 +3,8 @@
 import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
@@ -19,32 +19,45 @@ _SAMPLE = 50  # lines from which a table's separator and header are worked out
 _BLANK = re.compile(r"\s*+(?:```\w*)?\s*")  # or the fence around a table pasted from a chat
 
 Row = tuple[int, list[str]]
+Skip = Callable[[str], None]  # is told what is wrong with a line
+
+
+def _refuse(fault: str) -> None:
+    raise UsageError(fault) from None
 
 
 def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each record with the line it starts on. Field names are normalised: `Max Cost` is `max_cost`."""
     path = Path(path)
-    if (suffix := path.suffix.lower()) not in JSON_LINES + TABLES:
-        raise UsageError(f"{path} is not a file of records: give an unpacked .csv, .tsv or .jsonl file.")
     try:
         with path.open(encoding="utf-8-sig") as file:
-            yield from (_objects if suffix in JSON_LINES else _table)(_lines(file, path), path)
+            yield from parse_records(file, path)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _lines(file: TextIO, path: Path) -> Iterator[str]:
+def parse_records(file: TextIO, path: Path, skip: Skip = _refuse) -> Iterator[tuple[int, dict[str, Any]]]:
+    """As `read_records`, from an open file. With `skip`, a bad line costs only its own record."""
+    if (suffix := path.suffix.lower()) not in JSON_LINES + TABLES:
+        raise UsageError(f"{path} is not a file of records: give an unpacked .csv, .tsv or .jsonl file.")
+    return (_objects if suffix in JSON_LINES else _table)(_lines(file, path, skip), path, skip)
+
+
+def _lines(file: TextIO, path: Path, skip: Skip) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD + 1), ""), 1):
         if len(line) > MAX_RECORD:
-            raise UsageError(f"{path}, line {number}: over {MAX_RECORD:,} characters; split the record.")
+            skip(f"{path}, line {number}: over {MAX_RECORD:,} characters; split the record.")
+            while line and not line.endswith("\n"):
+                line = file.readline(MAX_RECORD)
+            line = "\n"
         if "\0" in line:
             raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.")
         yield line
 
 
-def _objects(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def _objects(lines: Iterator[str], path: Path, skip: Skip) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines, 1):
         if _BLANK.fullmatch(line := line.lstrip("\ufeff")):  # files that were joined keep their marks
             continue
@@ -52,13 +65,15 @@ def _objects(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, 
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large or too deep"
-            raise UsageError(f"{path}, line {number}: bad JSON ({cause}); write one object a line.") from None
+            skip(f"{path}, line {number}: bad JSON ({cause}); write one object a line.")
+            continue
         if not isinstance(record, dict):
-            raise UsageError(f"{path}, line {number}: not a JSON object; write one object a line.")
+            skip(f"{path}, line {number}: not a JSON object; write one object a line.")
+            continue
         yield number, dict(zip(_names(record), record.values(), strict=True))
 
 
-def _table(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def _table(lines: Iterator[str], path: Path, skip: Skip) -> Iterator[tuple[int, dict[str, Any]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     sample = list(islice(lines, _SAMPLE))
     if sample and (hint := re.fullmatch(r'"?sep=([,;|\t])"?\s*', sample[0])):  # Excel's own convention
@@ -69,36 +84,50 @@ def _table(lines: Iterator[str], path: Path) -> Iterator[tuple[int, dict[str, An
     fit, start = _layout(sample, separator, path)
     if not any(fit):  # a plain list, in which nobody quotes a comma
         separator = "\x1f"
-    rows = (row for row in _rows(chain(sample, lines), separator, path) if row[0] >= start)
+    rows = (row for row in _rows(chain(sample, lines), separator, path, skip) if row[0] >= start)
     _, header = next(rows, (0, []))
     names = _names(header)
     for number, cells in rows:
         if any(cell.strip() for cell in cells[len(header) :]):
-            raise UsageError(
+            skip(
                 f"{path}, line {number}: {len(cells)} cells under {len(header)} headings; "
                 f"put double quotes around a cell that holds {separator!r}."
             )
+            continue
         if len(header) > 1 and cells == header:  # tables that were joined repeat it
             continue
         columns = zip(names, header, chain(map(str.strip, cells), [""] * len(header)), strict=False)
         yield number, {name: cell for name, heading, cell in columns if cell or heading.strip()}
 
 
-def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
-    """The rows that are not blank."""
+def _rows(lines: Iterable[str], separator: str, path: Path, skip: Skip = _refuse) -> Iterator[Row]:
+    """The rows that are not blank. The lines that an open quote has swallowed are read again."""
     end = "\0"  # which no line holds: it comes back alone, unless an open quote has swallowed it
-    reader = csv.reader(chain(lines, [end]), delimiter=separator, skipinitialspace=True)
+    rest, again, taken = iter(lines), deque[str](), list[str]()
+
+    def take() -> str:
+        taken.append(again.popleft() if again else next(rest, end))
+        return taken[-1]
+
     number = 1
-    with suppress(csv.Error):
-        for cells in reader:
-            if cells == [end]:
-                return
-            if cells and cells[-1].endswith(end):
-                break
-            if not _BLANK.fullmatch("".join(cells)):
-                yield number, cells
-            number = reader.line_num + 1
-    raise UsageError(f'{path}, line {number}: a quote is never closed; write a quote inside a cell as "".')
+    while True:
+        taken.clear()
+        feed = iter(lambda: None if taken[-1:] == [end] else take(), None)
+        try:
+            cells = next(csv.reader(feed, delimiter=separator, skipinitialspace=True))
+            if len(taken) > 1:  # a later cell's opening quote must not pass for this one's closing quote
+                trimmed = (re.sub(r'" +(?=[,;|\t\n])', '"', line) for line in taken)
+                next(csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            skip(f'{path}, line {number}: a quote is never closed; write a quote inside a cell as "".')
+            again.extendleft(reversed(taken[1:]))
+            number += 1
+            continue
+        if cells == [end]:
+            return
+        if not _BLANK.fullmatch("".join(cells)):
+            yield number, cells
+        number += len(taken)
 
 
 def _layout(sample: list[str], separator: str, path: Path) -> tuple[tuple[int, int], int]:

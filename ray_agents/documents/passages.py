@@ -1,21 +1,20 @@
-"""Cutting text into passages. Each is a contiguous piece of the text, so it can be quoted as it is."""
+"""Cutting a document into passages. Each is an unbroken piece of its text, so it can be quoted as it is."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from ray_agents.core.evidence import Passage
 from ray_agents.core.text import byte_size
+from ray_agents.documents.blocks import Block
+from ray_agents.documents.markdown import HEADING as _HEADING
+from ray_agents.documents.markdown import markdown_blocks
 
 MAX_BYTES = 1600  # about 400 tokens, in any script
 _SHORT = 200  # a block of fewer bytes says little alone, and joins its neighbour
+_MAX_HEADING, _MAX_CAPTION, _MAX_HEADER = 200, 300, 1200  # characters that go into a context
 
-_HEADING = re.compile(r"(#{1,6}) +(\S.*)|(\w.*)\n(={3,}|-{3,}) *$", re.MULTILINE)
-_BLOCK = re.compile(
-    r"^ *(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n(?s:.*?)(?:^ *(?P=fence)[`~]* *$|\Z)"  # code, blank lines and all
-    r"|^#{1,6} .*"
-    r"|^[^\S\n]*\S.*(?:\n(?!#{1,6} | *(?:```|~~~))[^\S\n]*\S.*)*",
-    re.MULTILINE,
-)
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?][\"”’)]* +(?![a-z ])|[。！？।؟][」”]?")
 _PARAGRAPH_END = re.compile(
     r"[.!?。！？][\"”’)]*[^\S\n]*\n|\n(?= *(?:[|*•-]|\d+\.) )"
@@ -25,25 +24,114 @@ _STOP = re.compile(rf"{_SENTENCE_END.pattern}|{_PARAGRAPH_END.pattern}|\n\n|\Z")
 _CUTS = (re.compile(r"\n\s*\n"), _PARAGRAPH_END, _SENTENCE_END, re.compile(r"\n"), re.compile(r"[\s，、；]"))
 
 
+@dataclass(frozen=True)
+class OutlineEntry:
+    """A heading or a table of a document.
+
+    Attributes:
+        kind: `heading` or `table`.
+        title: The heading's words, or the table's caption and header.
+        level: From 1. A table is one level below the heading above it.
+        place: Such as "page 48".
+        passage: The index, among the document's passages, of the one in which it starts.
+    """
+
+    kind: Literal["heading", "table"]
+    title: str
+    level: int
+    place: str
+    passage: int
+
+
+class Cut(NamedTuple):
+    passages: tuple[Passage, ...]
+    outline: tuple[OutlineEntry, ...]
+
+
 def split(text: str) -> list[str]:
-    """Paragraphs, tables and code blocks. A heading stays with what follows it, as does a short block."""
-    spans: list[tuple[int, int]] = []
-    bare = False  # the last span holds nothing but headings
-    for block in _BLOCK.finditer(text):
-        start, end = block.span()
-        heading = bool(_HEADING.fullmatch(block[0]))
-        if spans and (bare or (not _HEADING.match(block[0]) and _belongs(text, spans[-1], end))):
-            start = spans.pop()[0]
-            heading = heading and bare
-        spans.append((start, end))
-        bare = heading
-    return [text[start:end] for span in spans for start, end in _cut(text, *span, MAX_BYTES)]
+    """The passages of plain text or Markdown."""
+    return [passage.text for passage in cut(list(markdown_blocks(text)), "", "").passages]
 
 
-def _belongs(text: str, last: tuple[int, int], end: int) -> bool:
-    before = text[last[0] : last[1]]
-    unfinished = byte_size(before) < _SHORT or before.endswith((":", "："))
-    return unfinished and byte_size(text[last[0] : end]) <= MAX_BYTES
+def cut(blocks: Sequence[Block], url: str, title: str) -> Cut:
+    """A passage's context is its headings on one line, and then what it lacks of a table's top."""
+    passages: list[Passage] = []
+    outline: list[OutlineEntry] = []
+    above: dict[int, str] = {}
+    position = 0
+    for group in _groups(blocks):
+        first, text = group[0], ""
+        tables: list[tuple[int, int, Block, list[str]]] = []
+        for block in group:
+            text += block.gap * bool(text) + block.text
+            if block.kind == "heading":
+                words = block.words[:_MAX_HEADING]
+                above = {n: kept for n, kept in above.items() if n < block.level} | {block.level: words}
+                outline.append(OutlineEntry("heading", words, block.level, block.place, len(passages)))
+            elif block.kind == "table":
+                top = [*_caption(blocks, position), *block.header[:_MAX_HEADER].splitlines()]
+                tables.append((len(text) - len(block.text), len(text), block, top))
+                name = " ".join(top)[:_MAX_HEADING]
+                outline.append(
+                    OutlineEntry("table", name, max(above, default=0) + 1, block.place, len(passages))
+                )
+            position += 1
+        address = f"{url.partition('#')[0]}#{first.fragment}" if first.fragment else url
+        for start, end in _cut(text, 0, len(text), MAX_BYTES):
+            piece, place = text[start:end], first.place or next(reversed(above.values()), "")
+            context = [" > ".join(above.values())]
+            for opens, closes, table, top in tables:
+                if opens < end and start < closes:
+                    context += [line for line in top if line not in piece]
+                    place += _row_range(table, start - opens, end - opens)
+            passages.append(Passage(address, title, piece, "\n".join(context).strip(), place, first.ocr))
+    return Cut(tuple(passages), tuple(outline))
+
+
+def _groups(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """The blocks that are cut as one. A heading stays with what follows it, as does a short block."""
+    group: list[Block] = []
+    size = 0
+    for block in blocks:
+        more = byte_size(block.text) + len(block.gap)
+        if group and not _belongs(block, group[-1], size, more):
+            yield group
+            group, size = [], 0
+        group.append(block)
+        size += more
+    if group:
+        yield group
+
+
+def _belongs(block: Block, last: Block, size: int, more: int) -> bool:
+    if (block.place, block.fragment, block.ocr) != (last.place, last.fragment, last.ocr):
+        return False
+    if last.kind == "heading":
+        return size < MAX_BYTES
+    if block.kind == "heading" or last.rows:
+        return False
+    return (size < _SHORT or last.text.endswith((":", "："))) and size + more <= MAX_BYTES
+
+
+def _caption(blocks: Sequence[Block], table: int) -> list[str]:
+    """The short paragraphs just above a table, which say what it is and give its units."""
+    lines: list[str] = []
+    for block in reversed(blocks[max(0, table - 4) : table]):
+        if block.kind != "paragraph" or block.place != blocks[table].place:
+            break
+        text = " ".join(block.text.split())
+        if len(text) > _MAX_CAPTION:
+            last = text[max((end.end() for end in _SENTENCE_END.finditer(text)), default=0) :]
+            return [last, *lines] if len(last) <= _MAX_CAPTION and last.endswith((":", "：")) else lines
+        lines.insert(0, text)
+    return lines
+
+
+def _row_range(table: Block, start: int, end: int) -> str:
+    if not table.rows:
+        return ""
+    first, last = (table.rows[table.text.count("\n", 0, max(0, at))] for at in (start, end))
+    return f", row {first}" if first == last else f", rows {first}–{last}"
 
 
 def sentences(text: str, size: int) -> Iterator[tuple[int, int]]:

@@ -1,160 +1,218 @@
-"""Files and downloads as pages of quotable passages."""
+"""Which reader a file gets, and reading with it from a path or from bytes."""
 
 import gzip
-import json
-import re
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path, PurePath
+from typing import BinaryIO, cast
 from urllib.parse import quote, unquote, urlsplit
 
-from ray_agents.catalog.records import JSON_LINES, TABLES, read_records
-from ray_agents.core.errors import UsageError
+from ray_agents.core.errors import UsageError, describe
 from ray_agents.core.evidence import Passage
-from ray_agents.documents.formats import docx_text, html_text, pdf_pages
-from ray_agents.documents.passages import headings, split
+from ray_agents.documents.document import Document, Reader, clean
 
-MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are streamed
-_HTML = (".html", ".htm", ".xhtml")
-_TEXT = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")
-_RECORDS = JSON_LINES + TABLES
-_UNSUPPORTED = (".doc", ".odt", ".rtf", ".epub", ".ppt", ".pptx", ".xls", ".xlsx", ".ods")
-
-_TITLE_FIELDS = ("title", "name", "subject", "headline")
-_TEXT_FIELDS = ("text", "content", "contents", "body")
+VERSION = 1  # raise it when a reader's text or the cutting of passages changes
+ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
-_FRONT_MATTER = re.compile(r"--- *\n(\w[\w-]*:.*?\n)--- *\n", re.DOTALL)
-_UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Page:
-    """A document, a web page or one record of a file."""
+    """Passages of one source, without the document that they were cut from."""
 
     url: str
     title: str
     passages: tuple[Passage, ...]
-    source: str = field(default="", repr=False, compare=False)  # what the passages were cut from
+    source: str = field(default="", repr=False, compare=False)
 
     @property
     def text(self) -> str:
         return self.source or "\n\n".join(passage.text for passage in self.passages)
 
 
+@dataclass(frozen=True)
+class _BuiltIn:
+    """A function under `formats`, which is imported when the first of its files is met."""
+
+    function: str
+    suffixes: Sequence[str]
+
+    def read(self, file: BinaryIO, name: str) -> Iterable[Document]:
+        module, _, function = self.function.partition(":")
+        found = getattr(import_module(f"ray_agents.documents.formats.{module}"), function)(file, name)
+        return [found] if isinstance(found, Document) else cast(Iterable[Document], found)
+
+
+_BUILT_IN = {
+    "text:read_text": ".md .markdown .mdx .txt .text .rst",
+    "records:read_records": ".csv .tsv .jsonl .ndjson",
+    "old:read_html": ".html .htm .xhtml",
+    "old:read_pdf": ".pdf",
+    "old:read_docx": ".docx",
+}
+_built_in: dict[str, Reader] = {
+    suffix: _BuiltIn(function, tuple(suffixes.split()))
+    for function, suffixes in _BUILT_IN.items()
+    for suffix in suffixes.split()
+}
+_PLAIN = (_built_in[".txt"], _built_in[".csv"])
+_registered: dict[str, Reader] = {}
+
+
+def register_reader(reader: Reader) -> None:
+    """Read the files that end in one of its `suffixes` with `reader`, from now on and in place of any other.
+
+    Raises:
+        UsageError: It has no `read`, or its `suffixes` are not a list of endings such as ".srt".
+    """
+    _registered.update(_by_suffix(reader))
+
+
+def _by_suffix(reader: Reader) -> dict[str, Reader]:
+    suffixes = getattr(reader, "suffixes", None)
+    if isinstance(reader, type) or not callable(getattr(reader, "read", None)):
+        raise UsageError(f"{reader!r:.60} is no reader. Give an object that has `suffixes` and `read`.")
+    if not suffixes or isinstance(suffixes, str) or any(PurePath(f"a{s}").suffix != s for s in suffixes):
+        raise UsageError(f'The `suffixes` of {reader!r:.60} must be a list of endings, such as [".srt"].')
+    return {suffix.lower(): reader for suffix in suffixes}
+
+
+@cache
+def _installed() -> dict[str, Reader]:
+    found: dict[str, Reader] = {}
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            reader = point.load()
+            found |= _by_suffix(reader() if isinstance(reader, type) else reader)
+        except Exception as error:
+            raise UsageError(f"Cannot load the reader {point.value}: {describe(error)}") from None
+    return found
+
+
+def reader_for(name: str) -> Reader | None:
+    """The reader for a file of this name. It can be pickled, to read the file on another node."""
+    suffix = _suffix(name)
+    return _registered.get(suffix) or _installed().get(suffix) or _built_in.get(suffix)
+
+
 def is_document(name: str) -> bool:
-    """Whether a file in a folder is meant to be searched. If its kind is not read, the user is told."""
-    return _suffix(name) in (*_TEXT, *_HTML, *_RECORDS, *_UNSUPPORTED, ".pdf", ".docx")
+    """Whether a file in a folder is read. The others go to `passed_over`."""
+    return reader_for(name) is not None
 
 
-def read_file(path: str | Path) -> Iterator[Page]:
-    """The file's page, or a page for each of its records. A file of an unknown kind is tried as text."""
+def is_plain(name: str) -> bool:
+    """Whether reading it takes no parser that could hang or crash."""
+    return reader_for(name) in _PLAIN
+
+
+def reader_stamp(name: str) -> str:
+    """Changes when the same file would be read differently: by another reader, or with OCR installed."""
+    reader = reader_for(name)
+    if reader is None or isinstance(reader, _BuiltIn):
+        return f"{VERSION}{'+ocr' * has_ocr()}"
+    return f"{VERSION} {type(reader).__qualname__} {getattr(reader, 'version', '')}"
+
+
+@cache
+def has_ocr() -> bool:
+    return all(map(find_spec, ("rapidocr", "onnxruntime")))
+
+
+def passed_over(paths: Iterable[Path]) -> str:
+    """One line on the files of a folder that have no reader, by kind. Empty if there are none."""
+    names: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for path in paths:
+        counts[kind := _suffix(path.name) or "with no ending"] += 1
+        names.setdefault(kind, clean(path.name))
+    kinds = [f"{n:,} {kind} ({names[kind]}{', …' * (n > 1)})" for kind, n in counts.most_common(12)]
+    if rest := sum(n for _, n in counts.most_common()[12:]):
+        kinds.append(f"{rest:,} of other kinds")
+    files = (
+        "1 file of a kind that is" if counts.total() == 1 else f"{counts.total():,} files of kinds that are"
+    )
+    return " ".join(f"Passed over {files} not read: {', '.join(kinds)}.".split()) if counts else ""
+
+
+def read_file(path: str | Path, reader: Reader | None = None) -> Iterator[Document]:
+    """The file's document, or one for each of its records. A file of an unknown kind is tried as text."""
     path = Path(path).expanduser().absolute()
-    url, suffix = path.as_uri(), _suffix(path.name)
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-        if suffix in _UNSUPPORTED:
-            raise UsageError(f"{path} is a {suffix} file, which is not read: save it as PDF, DOCX or CSV.")
-        if suffix in _RECORDS:
-            yield from _read_records(path, url)
-        elif suffix in _HTML:
-            yield read_html(_content(path), url)
-        elif suffix == ".pdf":
-            yield read_pdf(_content(path), url)
-        elif suffix == ".docx":
-            title, text = docx_text(_content(path), str(path))
-            yield read_text(text, url, title)
-        else:
-            yield read_text(_content(path).decode("utf-8-sig"), url)
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UsageError(f"{path} is damaged or is not a gzip file: pack it again.") from None
+        file = path.open("rb")
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    with file:
+        yield from _read(file, path.as_uri(), reader)
+
+
+def read_bytes(data: bytes, url: str, reader: Reader | None = None) -> Iterator[Document]:
+    """As `read_file`, for a file that is on another machine. `url` is where it is there."""
+    return _read(BytesIO(data), url, reader)
+
+
+def read_text(text: str, url: str, title: str = "") -> Document:
+    """Plain text or Markdown. Without a `title`, its own is used, or else the file's name."""
+    from ray_agents.documents.formats.text import markdown_document
+
+    document = markdown_document(text)
+    return located(replace(document, title=title or document.title), url)
+
+
+def read_html(data: bytes, url: str) -> Document:
+    """A page's main text and tables, without its navigation and comments."""
+    return next(read_bytes(data, url, _built_in[".html"]))
+
+
+def read_pdf(data: bytes, url: str) -> Document:
+    return next(read_bytes(data, url, _built_in[".pdf"]))
+
+
+def _read(file: BinaryIO, url: str, reader: Reader | None) -> Iterator[Document]:
+    name, found = name_of(url), False
+    reader = reader or reader_for(name) or _built_in[".txt"]
+    try:
+        if url.startswith("file:") and name.lower().endswith(".gz"):
+            file = cast(BinaryIO, gzip.GzipFile(fileobj=file))
+        for document in reader.read(file, name):
+            found = True
+            yield located(document, url)
+    except UsageError as error:
+        raise (error if name in str(error) else UsageError(f"{name}: {error}")) from None
+    except Exception as error:  # every library has its own, and a user's reader may raise anything
+        if isinstance(file, gzip.GzipFile) and isinstance(error, gzip.BadGzipFile | EOFError | zlib.error):
+            raise UsageError(f"{name} is damaged or is not a gzip file: pack it again.") from None
+        cause = " ".join(clean(describe(error)).split())[:200]
+        raise UsageError(
+            f"{name} is damaged, or is not what its name says ({cause}): save it again."
+        ) from None
+    if not found:
+        raise UsageError(f"{name} holds no text.")
+
+
+def located(document: Document, url: str) -> Document:
+    """A reader's document with its URL, and with a title if it had none."""
+    name = name_of(url)
+    if not document.blocks and not document.id:
+        raise UsageError(document.warnings[0] if document.warnings else f"{name} holds no text.")
+    title = " ".join(clean(document.title).split())[:_MAX_TITLE] or name.rstrip("/").rpartition("/")[2]
+    address = f"{url}#{quote(clean(document.id), safe='/:@+=,')}" if document.id else url
+    return replace(document, title=title, url=address)
+
+
+def name_of(url: str) -> str:
+    """How a message names a source: a file by its path."""
+    return unquote(urlsplit(url).path) if url.startswith("file:") else url
 
 
 def _suffix(name: str) -> str:
     """Manuals are often shipped compressed, as `guide.pdf.gz`."""
-    return Path(name.lower().removesuffix(".gz")).suffix
-
-
-def _content(path: Path) -> bytes:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB: split it.")
-    return data
-
-
-def read_text(text: str, url: str, title: str = "") -> Page:
-    """Plain text or Markdown. Without a `title`, its own is used, or else the file's name."""
-    if "\0" in text:
-        raise UsageError(f"{_name(url)} is not UTF-8 text: save it as UTF-8.")
-    text = _clean(text)
-    page = _page(url, title or _own_title(text), {url: text})
-    if not page.passages:
-        raise UsageError(f"{_name(url)} holds no text.")
-    return page
-
-
-def read_html(data: bytes, url: str) -> Page:
-    """A page's main text and tables, without its navigation and comments."""
-    title, text = html_text(data, _name(url))
-    return read_text(text, url, title)
-
-
-def read_pdf(data: bytes, url: str) -> Page:
-    """Each passage's URL ends in `#page=N`, which opens that page in a browser."""
-    title, pages = pdf_pages(data, _name(url))
-    url = url.partition("#")[0]
-    page = _page(url, title, {f"{url}#page={n}": _clean(text) for n, text in enumerate(pages, 1)})
-    if not page.passages:
-        raise UsageError(f"{_name(url)} holds no text: if it is a scan, run OCR on it first.")
-    return page
-
-
-def _read_records(path: Path, url: str) -> Iterator[Page]:
-    row = 0
-    for row, (_, record) in enumerate(read_records(path), 1):
-        fields = {_clean(name): text for name, value in record.items() if (text := _clean(_written(value)))}
-        key = fields.get("id") or fields.get("_id") or str(row)
-        title = next((name for name in _TITLE_FIELDS if name in fields), "")
-        body = next((name for name in _TEXT_FIELDS if name in fields), "")
-        shown_elsewhere = ("id", "_id", title, body) if body else ()
-        rest = "\n".join(f"{name}: {text}" for name, text in fields.items() if name not in shown_elsewhere)
-        address = f"{url}#{quote(key, safe='/:@+=,')}"
-        text = f"{fields.get(body, '')}\n\n{rest}".strip()
-        yield _page(address, fields.get(title, ""), {address: text})
-    if not row:
-        raise UsageError(f"{path} holds no records.")
-
-
-def _written(value: Any) -> str:
-    if value in (None, [], {}):
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _page(url: str, title: str, texts: dict[str, str]) -> Page:
-    title = " ".join(_clean(title).split())[:_MAX_TITLE] or _name(url).rstrip("/").rpartition("/")[2]
-    passages = tuple(Passage(at, title, piece) for at, text in texts.items() for piece in split(text))
-    return Page(url, title, passages, "\n\n".join(filter(None, texts.values())))
-
-
-def _own_title(text: str) -> str:
-    if front := _FRONT_MATTER.match(text):
-        if title := re.search(r"^title:(.*)", front[1], re.MULTILINE):
-            return title[1].strip(" \"'")
-        text = text[front.end() :].lstrip()
-    return next((words for _, words in headings(text)), "")
-
-
-def _clean(text: str) -> str:
-    return _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
-
-
-def _name(url: str) -> str:
-    """How a message names a source: a file by its path."""
-    return unquote(urlsplit(url).path) if url.startswith("file:") else url
+    return PurePath(name.lower().removesuffix(".gz")).suffix or ".gz" * name.lower().endswith(".gz")

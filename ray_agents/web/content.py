@@ -4,7 +4,8 @@ import re
 
 from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.text import byte_size
-from ray_agents.documents.readers import Page, read_html, read_pdf, read_text
+from ray_agents.documents.document import Document
+from ray_agents.documents.readers import read_html, read_pdf, read_text
 from ray_agents.web.download import Download
 
 _HTML = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
@@ -36,7 +37,7 @@ _WALL_TITLE = re.compile(
 )
 
 
-def read_download(download: Download) -> Page:
+def read_download(download: Download) -> Document:
     """Go by the leading bytes and then the content type, never by the URL. This can take seconds."""
     url, data, kind = str(download.url), download.body, download.kind
     charset = (download.charset or "").lower()
@@ -79,7 +80,7 @@ def _is_binary(text: str) -> bool:
     return len(_CONTROL.findall(text)) > len(text) // 100
 
 
-def _is_wall(page: Page) -> bool:
+def _is_wall(page: Document) -> bool:
     if byte_size(page.text) > _LONGEST_WALL:
         return False
     said = " ".join(_QUOTED.sub("", f"{page.title}\n{page.text}").split())

@@ -11,7 +11,7 @@ from protego import Protego
 from yarl import URL
 
 from ray_agents.core.errors import ToolError
-from ray_agents.documents.readers import Page
+from ray_agents.documents.document import Document
 from ray_agents.web.content import read_download
 from ray_agents.web.download import USER_AGENT, Download, Downloader, open_downloader
 from ray_agents.web.guard import Guard
@@ -51,7 +51,7 @@ class Fetcher:
     once: Callable[[str, Callable[[], Awaitable[str]]], Awaitable[str]]
     pace: Callable[[str, float], Awaitable[None]]
 
-    async def read(self, url: URL) -> Page:
+    async def read(self, url: URL) -> Document:
         download = await self._follow(url, MAX_BYTES, self._wait_turn)
         if "cf-mitigated" in download.headers or "x-amzn-waf-action" in download.headers:
             raise ToolError(f"Cannot read {download.url}: blocked by a bot check. Try another source.")
@@ -101,7 +101,7 @@ class Fetcher:
         return download.body[:MAX_ROBOTS_BYTES].decode("utf-8-sig", errors="replace")
 
 
-async def read_url(url: str, allow_hosts: Iterable[str] = ()) -> Page:
+async def read_url(url: str, allow_hosts: Iterable[str] = ()) -> Document:
     """One page as an agent would get it. Raises `ToolError`, or `UsageError` for bad `allow_hosts`."""
     robots: dict[str, str] = {}
 

@@ -6,12 +6,16 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from io import BytesIO
 from itertools import pairwise
 from typing import Any
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.text import CJK
+from ray_agents.documents.document import Document
+from ray_agents.documents.formats.common import contents
+from ray_agents.documents.markdown import markdown_blocks
 
 MAX_HTML_BYTES = 20 * 2**20
 MAX_PDF_PAGES = 5000
@@ -194,3 +198,26 @@ def _docx_blocks(parent: Any, styles: dict[str, str]) -> Iterator[str]:
         elif text := "".join(run.text for run in block.xpath(_DOCX_RUNS)).strip():
             heading = re.fullmatch(r"Title|Heading ([1-6])", styles.get(block.style, ""))
             yield f"{'#' * int(heading[1] or 1)} {text}" if heading else text
+
+
+def read_html(file: Any, name: str) -> Document:
+    title, text = html_text(contents(file, name), name)
+    return Document(list(markdown_blocks(text)), title)
+
+
+def read_docx(file: Any, name: str) -> Document:
+    title, text = docx_text(contents(file, name), name)
+    blocks = list(markdown_blocks(text))
+    return Document(blocks, title or next((b.words for b in blocks[:1] if b.kind == "heading"), ""))
+
+
+def read_pdf(file: Any, name: str) -> Document:
+    title, pages = pdf_pages(contents(file, name), name)
+    if not "".join(pages).strip():
+        raise UsageError(f"{name} holds no text: if it is a scan, run OCR on it first.")
+    blocks = [
+        replace(block, place=f"page {n}", fragment=f"page={n}", gap=block.gap or "\n\n")
+        for n, text in enumerate(pages, 1)
+        for block in markdown_blocks(text.strip())
+    ]
+    return Document(blocks, title)

@@ -1,0 +1,51 @@
+"""What the readers share: limits, decoding and dates."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from typing import BinaryIO
+
+from ray_agents.core.errors import UsageError
+
+MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are streamed
+
+_DATE = re.compile(
+    r"\s*(?:D:)?((?:1[5-9]|2\d)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d\d)(\d\d)(?:$|T|\d{6}))"
+)
+
+
+def contents(file: BinaryIO, name: str, limit: int | None = None) -> bytes:
+    limit = limit or MAX_BYTES
+    data = bytearray()
+    while chunk := file.read(2**20):  # a single large read would reserve all of the limit
+        data += chunk
+        if len(data) > limit:
+            raise UsageError(f"{name} is over {limit >> 20} MiB: split it.")
+    return bytes(data)
+
+
+def encoding_of(data: bytes, name: str) -> str:
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=max(1, len(data)), prefer_superset=True)
+    if not found["encoding"]:
+        raise UsageError(f"{name} is binary, and not text in any usual encoding.")
+    return found["encoding"]
+
+
+def decode(data: bytes, name: str) -> str:
+    return data.decode(encoding_of(data, name), errors="replace")
+
+
+def iso_date(text: str) -> str:
+    """The day that `text` starts with, if it has the year first and so can be read in only one way."""
+    if match := _DATE.match(text):
+        with suppress(ValueError):
+            return date(*(int(part) for part in match.groups() if part)).isoformat()
+    return ""
+
+
+def metadata(day: str | None = "", author: str | None = "") -> dict[str, str]:
+    found = {"date": iso_date(day or ""), "author": " ".join((author or "").split())[:200]}
+    return {name: value for name, value in found.items() if value}
