@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from ray_agents.core import events
     from ray_agents.core.agent import Agent, Middleware, Tool, ToolContext
     from ray_agents.core.budget import Limits, Price, RateLimit, Tokens, Usage
+    from ray_agents.core.composition import compose
+    from ray_agents.core.contribution import Contribution
     from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, ToolError, UsageError
     from ray_agents.core.evidence import Cited, Finding, Passage
     from ray_agents.core.findings import Citation, CitedFinding, Conflict
@@ -37,6 +39,7 @@ __all__ = [
     "Cited",
     "CitedFinding",
     "Conflict",
+    "Contribution",
     "Document",
     "Filters",
     "Finding",
@@ -81,6 +84,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "ask",
+    "compose",
     "events",
     "register_reader",
     "tool",
@@ -90,6 +94,8 @@ __all__ = [
 _HOMES = {
     "core.agent": "Agent Middleware Tool ToolContext",
     "core.budget": "Limits Price RateLimit Tokens Usage",
+    "core.composition": "compose",
+    "core.contribution": "Contribution",
     "core.errors": "ModelError OverBudget RayAgentsError ToolError UsageError",
     "core.evidence": "Cited Finding Passage",
     "core.findings": "Citation CitedFinding Conflict",

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
 from ray_agents.catalog.files import (
     TOO_DEEP,
@@ -75,6 +75,13 @@ class _Settings(BaseModel):
     middleware_options: dict[str, dict[str, JsonValue]]
     prompts: dict[str, str]
     shipped_roles: tuple[str, ...]
+    plan: str
+    fanout_plan: str
+    plan_roles: tuple[str, ...]
+    wave: Count
+    min_novelty: Annotated[float, Field(ge=0, le=1)]
+    whole_reports: bool
+    compare_findings: bool
 
 
 class _Fault(Exception):

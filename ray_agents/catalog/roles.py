@@ -1,5 +1,6 @@
 """Roles: kinds of agent, from Markdown files or from Python."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    JsonValue,
     PydanticUserError,
     ValidationError,
     field_validator,
@@ -32,6 +34,7 @@ _SYNONYMS = {"max_turns": "max_steps", "allowed_tools": "tools", "output_schema"
 # Claude's aliases and bare ids name no provider, so the run's own models stand in.
 _MODELS: dict[str, str | None] = {"small": "small", "haiku": "small", "local": "local"}
 _MODELS |= dict.fromkeys(["main", "inherit", "default", "sonnet", "opus", "opusplan", "fable"])
+_SECRET = re.compile(r"(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 
@@ -54,6 +57,21 @@ class _Fields(BaseModel):
     output: JsonSchema | None = None
     spawns: _Names | None = None
     resources: dict[str, Amount] = {}
+    runtime_env: dict[str, JsonValue] = {}
+    evidence: bool = True
+
+    @field_validator("runtime_env")
+    @classmethod
+    def _no_secrets(cls, environment: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        """A role is journalled with its run, so it must not hold a key."""
+        variables = environment.get("env_vars", {})
+        if not isinstance(variables, dict) or not all(isinstance(v, str) for v in variables.values()):
+            raise ValueError("Its env_vars should be names with text values. Put numbers in quotes")
+        if secret := next(filter(_SECRET.search, variables), None):
+            raise ValueError(f"It is stored in the journal, so set {secret} on the nodes instead")
+        if re.search(r"://[^/\s:]+:[^/\s$][^/\s]*@", str(environment)):
+            raise ValueError("It is stored in the journal, so keep passwords out of its URLs")
+        return environment
 
     @field_validator("model")
     @classmethod

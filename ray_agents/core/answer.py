@@ -63,7 +63,8 @@ def report_answer(agent: Agent, reason: StopReason) -> Report:
     agent.record(findings_in(Cited("\n".join(prose), passages), agent.id))
     if state.last_reply.truncated and reason == "answered":
         reason = "max_output_tokens"
-    return Report(agent.id, "completed", reason, Cited(text, passages), written=True, matched=matched)
+    output = None if agent.spec.output is None else json.loads(text)
+    return Report(agent.id, "completed", reason, Cited(text, passages), True, matched, output=output)
 
 
 def report_findings(agent: Agent, reason: StopReason, error: str | None = None) -> Report:

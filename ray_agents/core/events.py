@@ -59,6 +59,22 @@ class MergeRequested(Event):
 
 
 @dataclass
+class WaveStarted(Event):
+    """The code that leads a team started these agents together."""
+
+    key: str
+    agents: tuple[str, ...]
+    keep: float  # the share of the run's dollars and time that they may not use
+
+
+@dataclass
+class PlanEnded(Event):
+    """The code that leads a team gave this answer. With none, the findings are merged."""
+
+    report: Report | None
+
+
+@dataclass
 class RunFinished(Event):
     """The last event of a run, unless it failed and is resumed."""
 

@@ -51,7 +51,11 @@ class Conflict:
     Attributes:
         findings: Their indexes in `Result.findings`.
         about: What differs: a `number`, `date`, `name` or `negation`.
+        settled: The answer decides between them, or shows that both hold. Otherwise the conflict is open.
+        reason: The answer's own words that settle it, with their `[n]`.
     """
 
     findings: list[int]
     about: str
+    settled: bool = False
+    reason: str = ""

@@ -121,6 +121,7 @@ class Spawn(Ask[str]):
     model: str | None = None
     tools: tuple[str, ...] | None = None
     limits: Limits = field(default_factory=Limits)
+    output: dict[str, Any] | None = None
 
 
 @dataclass

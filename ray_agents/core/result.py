@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core.budget import Usage
+from ray_agents.core.contribution import Contribution
 from ray_agents.core.evidence import Cited
 from ray_agents.core.findings import Citation, CitedFinding, Conflict
 from ray_agents.core.table import TableFormat, export_table
@@ -38,6 +39,7 @@ class Report:
         written: The model wrote the answer. Otherwise code listed the findings so far.
         matched: The model cited nothing, and code attached the passages.
         error: Why it failed.
+        output: The answer as JSON data, if the agent had a schema.
     """
 
     agent: str
@@ -47,6 +49,7 @@ class Report:
     written: bool = False
     matched: bool = False
     error: str | None = None
+    output: Any = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,8 @@ class Result:
         files: The names of what sandboxed code wrote. `Run.files` has their contents.
         output: The answer as data, when a schema was given.
         error: Why it failed.
+        waves: What each wave of researchers brought, in order.
+        contributions: What each researcher of a team brought, with those that worked for it.
     """
 
     run_id: str
@@ -117,6 +122,8 @@ class Result:
     files: list[str] = field(default_factory=list)
     output: Any = None
     error: str | None = None
+    waves: list[Contribution] = field(default_factory=list)
+    contributions: list[Contribution] = field(default_factory=list)
 
     @property
     def table(self) -> list[CitedFinding]:

@@ -87,6 +87,13 @@ class Level:
         max_concurrent: Agents at work at once.
         prompts: Templates, by name.
         shipped_roles: The shipped role files that its runs have, so that a new one never changes it.
+        plan: The name of the plan that leads its runs, if any.
+        fanout_plan: The plan for a fan-out when `plan` names none.
+        plan_roles: The shipped role files that a run with a plan has as well.
+        wave: Start a fan-out this many at a time, and stop when a wave brings little. 0 is all at once.
+        min_novelty: The share of a wave's sources and findings that must be new for another to start.
+        whole_reports: The merger reads the reports themselves beside the findings.
+        compare_findings: A model joins agents' paraphrases, and tells which conflicts the answer settles.
     """
 
     name: str
@@ -109,6 +116,13 @@ class Level:
     max_concurrent: int = 1000
     prompts: dict[str, str] = field(default_factory=dict)
     shipped_roles: tuple[str, ...] = ("merger", "orchestrator", "researcher", "verifier")
+    plan: str = ""
+    fanout_plan: str = ""
+    plan_roles: tuple[str, ...] = ("merger@2026-12-27", "planner", "writer")
+    wave: int = 0
+    min_novelty: float = 0.2
+    whole_reports: bool = False
+    compare_findings: bool = False
 
     @property
     def pin(self) -> str:
@@ -136,6 +150,8 @@ class Role:
         output: A JSON schema for its report.
         spawns: The roles that it may spawn. None is all.
         resources: Ray resources for its actor.
+        runtime_env: A Ray runtime environment for its actor, such as its own packages.
+        evidence: False for a role that plans or restates, so that its reports are not counted as findings.
     """
 
     name: str
@@ -153,6 +169,8 @@ class Role:
     output: JsonSchema | None = None
     spawns: tuple[str, ...] | None = None
     resources: dict[str, float] = field(default_factory=dict)
+    runtime_env: dict[str, Any] = field(default_factory=dict)
+    evidence: bool = True
 
     @property
     def limits(self) -> Limits:
@@ -255,6 +273,11 @@ class RunSpec:
         """Return the same run under the dollar cap `max_cost`."""
         return replace(self, level=replace(self.level, limits=replace(self.level.limits, max_cost=max_cost)))
 
+    def gives_evidence(self, agent: "AgentSpec") -> bool:
+        """Return whether what `agent` reports counts as findings. A merger only restates those of others."""
+        role = self.roles.get(agent.role)
+        return agent.role != "merger" and not agent.job and (role is None or role.evidence)
+
     def prompt(self, name: str, /, **values: object) -> str:
         """Return the level's prompt `name`, with its placeholders filled from `values`."""
         return self.level.prompts[name].format(**values).strip()
@@ -281,6 +304,8 @@ class AgentSpec:
         deadline: On the run's clock, which stands still while the run is interrupted.
         closing_tokens: The output that is kept affordable for its last call.
         answers: Its report is the run's answer.
+        runtime_env: A Ray runtime environment for its actor.
+        job: Names the code that it runs in place of the loop, such as comparing findings.
     """
 
     id: str
@@ -299,3 +324,5 @@ class AgentSpec:
     deadline: float | None = None
     closing_tokens: int = 1024
     answers: bool = False
+    runtime_env: dict[str, Any] = field(default_factory=dict)
+    job: str = ""

@@ -7,7 +7,7 @@ from ray_agents.core.budget import FREE, Limits, closing_seconds
 from ray_agents.core.errors import ToolError
 from ray_agents.core.host import Spawn
 from ray_agents.core.permissions import granted_tools
-from ray_agents.core.specs import USER, AgentSpec, Role
+from ray_agents.core.specs import USER, AgentSpec, Role, RunSpec
 from ray_agents.orchestrator.state import RunState
 
 LEAD = Role("lead")
@@ -55,12 +55,13 @@ def describe_agent(
         tools=granted_tools(progress, parent_id, role, request.tools),
         skills=tuple(dict.fromkeys((*run.level.preload_skills, *role.skills))),
         middleware=run.level.middleware if role.middleware is None else role.middleware,
-        output=(run.output if answers else None) or role.output,
-        spawns=tuple(name for name in run.roles if name != "merger") if role.spawns is None else role.spawns,
+        output=(run.output if answers else None) or request.output or role.output,
+        spawns=_researching(run) if role.spawns is None else role.spawns,
         resources=role.resources,
         deadline=deadline if timed else None,
         closing_tokens=int(min(max(affordable, CLOSING_TOKENS[0]), CLOSING_TOKENS[1])),
         answers=answers,
+        runtime_env=role.runtime_env,
     )
 
 
@@ -78,6 +79,10 @@ def _role(state: RunState, parent: AgentSpec | None, request: Spawn, answers: bo
             f"You cannot spawn the role {request.role!r}. The roles are: {', '.join(allowed) or 'none'}."
         )
     return roles[request.role]
+
+
+def _researching(run: RunSpec) -> tuple[str, ...]:
+    return tuple(name for name, role in run.roles.items() if role.evidence and name != "merger")
 
 
 def _latest_end(state: RunState, parent: AgentSpec | None, last: bool) -> float:
