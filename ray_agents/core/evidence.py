@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from ray_agents.core.verdicts import Verdict
+
 _NUMBERS = r"[1-9]\d{0,4}(?:\s*[,;–-]\s*\d{1,5})*"
 # Code comes first, so that `rows[1]` is matched as code and never as a marker.
 _CODE_OR_MARKER = re.compile(
@@ -72,6 +74,7 @@ class Finding:
         agents: The ids of those that found it.
         key: Names a row. None for a statement.
         fields: A row's values.
+        verdict: What the checks made of it. None until it is checked.
     """
 
     text: str
@@ -79,6 +82,7 @@ class Finding:
     agents: tuple[str, ...] = ()
     key: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
+    verdict: Verdict | None = field(default=None, compare=False)
 
 
 class Evidence:

@@ -8,8 +8,9 @@ from pydantic_core import to_jsonable_python
 from ray_agents.core.budget import Usage
 from ray_agents.core.contribution import Contribution
 from ray_agents.core.evidence import Cited
-from ray_agents.core.findings import Citation, CitedFinding, Conflict
+from ray_agents.core.findings import Citation, CitedFinding, Conflict, Statement
 from ray_agents.core.table import TableFormat, export_table
+from ray_agents.core.verdicts import Verdict
 
 Status = Literal["completed", "failed", "cancelled"]
 StopReason = Literal[
@@ -40,6 +41,7 @@ class Report:
         matched: The model cited nothing, and code attached the passages.
         error: Why it failed.
         output: The answer as JSON data, if the agent had a schema.
+        verdicts: What the checks made of each statement of the answer, in order.
     """
 
     agent: str
@@ -50,6 +52,7 @@ class Report:
     matched: bool = False
     error: str | None = None
     output: Any = None
+    verdicts: tuple[Verdict, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,7 @@ class Result:
         error: Why it failed.
         waves: What each wave of researchers brought, in order.
         contributions: What each researcher of a team brought, with those that worked for it.
+        statements: Each sentence, list item and table row of the answer, with its support and any flag.
     """
 
     run_id: str
@@ -124,6 +128,7 @@ class Result:
     error: str | None = None
     waves: list[Contribution] = field(default_factory=list)
     contributions: list[Contribution] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
 
     @property
     def table(self) -> list[CitedFinding]:

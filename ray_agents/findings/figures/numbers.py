@@ -1,0 +1,123 @@
+"""Bare numbers in text: digits with either decimal mark, the parts of dates, and number words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import Literal
+
+from text_to_num import text2num
+
+from ray_agents.findings.figures.vocabulary import LETTER, SCALES
+
+Form = Literal["digits", "words", "date"]
+
+LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl")
+LONGEST = 40  # characters. A longer run of digits is a code.
+
+_DIGITS = re.compile(
+    r"(?P<date>\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)(?![\d/]|[.,]\d)"
+    r"|(?P<spaced>\d{1,3}(?: \d{3})+(?:[.,]\d+)?)(?![.,]?\d)"
+    r"|(?P<plain>(?:(?<![\w.)%])\.)?\d+(?:[.,]\d+|['’\u00a0\u202f\u2009]\d{3}(?!\d))*)"
+    r"(?:[eE](?P<e>[-+]?\d\d?)\b| ?[x×] ?10(?:\^(?P<power>-?\d\d?)|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,2})))?"
+)
+_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?")  # 1,500.5, and India's 1,50,000
+_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
+_GROUPING = str.maketrans("", "", " '’\u00a0\u202f\u2009")
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_WORD = re.compile(rf"{LETTER}+")
+_PROSE_FOLLOWS = re.compile(rf" ?(?:{LETTER}|[%€£])|[.,;](?: |$)")
+_JOINERS = ("and", "et", "y", "e")
+_FRACTIONS = {"½": ".5", "¼": ".25", "¾": ".75"}
+
+
+@dataclass(frozen=True)
+class Number:
+    start: int
+    end: int
+    values: tuple[Decimal, ...]  # the likeliest first: 1.500 may be 1500
+    form: Form = "digits"
+
+
+def decimal_mark(text: str) -> str:
+    """The mark that the unambiguous numbers in `text` use, or "" if they do not say."""
+    votes = 0
+    for written in re.findall(r"(?<![\d.,])\d+(?:[.,]\d+)+", text):
+        votes += bool(_POINT.fullmatch(written)) - bool(_COMMA.fullmatch(written))
+    return "." if votes > 0 else "," if votes else ""
+
+
+def numbers(text: str, mark: str) -> list[Number]:
+    return sorted([*_in_digits(text, mark), *_in_words(text)], key=lambda number: number.start)
+
+
+def _in_digits(text: str, mark: str) -> Iterator[Number]:
+    for match in _DIGITS.finditer(text):
+        start, end = match.span()
+        written = match["plain"] or match[0]
+        if end - start > LONGEST:
+            continue
+        if match["date"]:
+            yield from _pieces(match, r"\d+", "date")
+        elif match["spaced"] and mark != "," and " 0" not in written and not _PROSE_FOLLOWS.match(text, end):
+            yield from _pieces(match, r"[\d.]+")  # the cells of a table, not groups of thousands
+        elif values := _values(written.translate(_GROUPING), mark):
+            if power := match["e"] or match["power"] or (match["raised"] or "").translate(_RAISED):
+                values = tuple(value.scaleb(int(power)) for value in values)
+            elif part := _FRACTIONS.get(text[end : end + 1]):
+                values, end = (values[0] + Decimal(part),), end + 1
+            yield Number(start, end, values)
+        elif "," in written:  # a list without spaces, or a line of CSV
+            yield from _pieces(match, r"\d+(?:\.\d+)?")
+
+
+def _pieces(match: re.Match[str], pattern: str, form: Form = "digits") -> Iterator[Number]:
+    for piece in re.compile(pattern).finditer(match.string, *match.span()):
+        yield Number(*piece.span(), (Decimal(piece[0]),), form)
+
+
+def _values(written: str, mark: str) -> tuple[Decimal, ...]:
+    point = (Decimal(written.replace(",", "")),) if _POINT.fullmatch(written) else ()
+    comma = (Decimal(written.replace(".", "").replace(",", ".")),) if _COMMA.fullmatch(written) else ()
+    if mark == ",":
+        return comma or point
+    return (point + comma if "." in written and not mark else point) or comma
+
+
+def _in_words(text: str) -> Iterator[Number]:
+    words = list(_WORD.finditer(text))
+    index = 0
+    while index < len(words):
+        first, found = words[index], None
+        # "million" alone is a scale, and is read with the number before it.
+        for language in () if SCALES.get(first[0]) else _languages(first[0].lower()):
+            for last in range(index, min(index + 12, len(words))):
+                word = words[last]
+                if last > index and text[words[last - 1].end() : word.start()] not in (" ", "-"):
+                    break
+                if word[0] in _JOINERS:
+                    continue
+                if (value := _spelled(text[first.start() : word.end()].lower(), language)) is None:
+                    break
+                # A last word such as "million" is left to be read as a scale, which says how it was rounded.
+                if (not found or last > found[0]) and max(SCALES.get(word[0]), default=0) < 1000:
+                    found = (last, value)
+        if found:
+            index = found[0]
+            yield Number(first.start(), words[index].end(), (Decimal(found[1]),), "words")
+        index += 1
+
+
+@lru_cache(maxsize=50_000)
+def _languages(word: str) -> tuple[str, ...]:
+    """Those in which `word` is a number. A short word of another language is too often an English one."""
+    candidates = LANGUAGES if len(word) > 3 else LANGUAGES[:1] if len(word) == 3 else ()
+    return tuple(language for language in candidates if _spelled(word, language) is not None)
+
+
+def _spelled(words: str, language: str) -> int | None:
+    try:
+        return int(text2num(words, language))
+    except ValueError:
+        return None
