@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from ray_agents.core import events
     from ray_agents.core.agent import Agent, Middleware, Tool, ToolContext
     from ray_agents.core.budget import Limits, Price, RateLimit, Tokens, Usage
+    from ray_agents.core.checker import Checker, Claim
     from ray_agents.core.composition import compose
     from ray_agents.core.contribution import Contribution
     from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, ToolError, UsageError
     from ray_agents.core.evidence import Cited, Finding, Passage
-    from ray_agents.core.findings import Citation, CitedFinding, Conflict
+    from ray_agents.core.findings import Citation, CitedFinding, Conflict, Statement
     from ray_agents.core.messages import Message, Model, Reply, Request, ToolCall, ToolSchema
     from ray_agents.core.result import AgentSummary, Report, Result
     from ray_agents.core.specs import AgentSpec, Filters, Level, ModelChoice, ModelSpec, Role, RunSpec, Skill
     from ray_agents.core.tool import tool
     from ray_agents.core.tool_output import ToolOutput
+    from ray_agents.core.verdicts import Verdict
     from ray_agents.documents.blocks import Block
     from ray_agents.documents.document import Document, Reader
     from ray_agents.documents.passages import OutlineEntry
@@ -35,9 +37,11 @@ __all__ = [
     "AgentSpec",
     "AgentSummary",
     "Block",
+    "Checker",
     "Citation",
     "Cited",
     "CitedFinding",
+    "Claim",
     "Conflict",
     "Contribution",
     "Document",
@@ -73,6 +77,7 @@ __all__ = [
     "SearchBackend",
     "SearchError",
     "Skill",
+    "Statement",
     "Team",
     "Tokens",
     "Tool",
@@ -83,6 +88,7 @@ __all__ = [
     "ToolSchema",
     "Usage",
     "UsageError",
+    "Verdict",
     "ask",
     "compose",
     "events",
@@ -96,14 +102,16 @@ _HOMES = {
     "core.budget": "Limits Price RateLimit Tokens Usage",
     "core.composition": "compose",
     "core.contribution": "Contribution",
+    "core.checker": "Checker Claim",
     "core.errors": "ModelError OverBudget RayAgentsError ToolError UsageError",
     "core.evidence": "Cited Finding Passage",
-    "core.findings": "Citation CitedFinding Conflict",
+    "core.findings": "Citation CitedFinding Conflict Statement",
     "core.messages": "Message Model Reply Request ToolCall ToolSchema",
     "core.result": "AgentSummary Report Result",
     "core.specs": "AgentSpec Filters Level ModelChoice ModelSpec Role RunSpec Skill",
     "core.tool": "tool",
     "core.tool_output": "ToolOutput",
+    "core.verdicts": "Verdict",
     "config.options": "Options",
     "documents.blocks": "Block",
     "documents.document": "Document Reader",

@@ -33,6 +33,7 @@ class Researcher:
         model: `provider/name`, `local`, or a `Model`, for every agent. The default goes by the keys set.
         small_model: The model for extraction.
         fallback_model: Takes over when the model keeps failing.
+        check_model: Checks statements against their sources: `local`, a chat model, or a `Checker`.
         base_url: The address of the model's server.
         price: Dollars per million tokens, as "IN,OUT" or "IN,OUT,CACHED".
         small_price: The same, for the small model.

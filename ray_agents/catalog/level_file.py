@@ -82,6 +82,7 @@ class _Settings(BaseModel):
     min_novelty: Annotated[float, Field(ge=0, le=1)]
     whole_reports: bool
     compare_findings: bool
+    mend_flags: bool
 
 
 class _Fault(Exception):

@@ -16,6 +16,7 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "model": (str, "M", "PROVIDER/NAME or local, for every agent. Default: the level's, by the key you set."),
     "small_model": (str, "M", "For extraction. Default: --model, or the level's."),
     "fallback_model": (str, "M", "Takes over when the model keeps failing."),
+    "check_model": (str, "M", "Checks each statement: local, PROVIDER/NAME, or your MODULE:CHECKER."),
     "base_url": (str, "URL", "The model's server, such as http://localhost:8080/v1."),
     "price": (str, "IN,OUT", "Dollars per million tokens. A third figure is for cached input."),
     "small_price": (str, "IN,OUT", "The same, for the small model."),

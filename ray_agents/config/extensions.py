@@ -28,7 +28,7 @@ _tool_of = lru_cache(256)(tool)  # the same tool pickles the same, so actors nee
 
 def caller_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
-    for item in (_imported(item) if isinstance(item, str) and ":" in item else item for item in given):
+    for item in (imported(item) if isinstance(item, str) and ":" in item else item for item in given):
         if not isinstance(item, str):
             if not (isinstance(item, Tool) or callable(item)):
                 raise UsageError(f"{item!r:.60} is no tool. Give a function, or module:function.")
@@ -38,13 +38,13 @@ def caller_tools(given: tuple[Any, ...]) -> dict[str, Tool]:
     return tools
 
 
-def _imported(name: str) -> Any:
+def imported(name: str, kind: str = "tool") -> Any:
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     try:
         return resolve_name(name)
     except Exception as error:
-        raise UsageError(f"Cannot import the tool {name}: {describe(error)}") from None
+        raise UsageError(f"Cannot import the {kind} {name}: {describe(error)}") from None
 
 
 def caller_middleware(settings: Settings, level: Level, objects: CallerObjects) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ray_agents.config.checker import choose_checker
 from ray_agents.config.options import Settings
 from ray_agents.core.budget import Price
 from ray_agents.core.errors import UsageError
@@ -26,6 +27,7 @@ def resolve_models(settings: Settings, level: Level, others: Iterable[str]) -> R
     else:
         wanted = {"main": settings.model, "small": settings.model}
     given = {"small": settings.small_model, "fallback": settings.fallback_model}
+    given["check"] = choose_checker(settings.check_model).chat
     wanted |= {key: model for key, model in given.items() if model is not None}
     wanted |= {name: name for name in others if name not in wanted}
     if settings.base_url and settings.model is None and not str(wanted["main"]).startswith("chat/"):
@@ -40,7 +42,7 @@ def resolve_models(settings: Settings, level: Level, others: Iterable[str]) -> R
             limited = key == "main" or spec.provider == models.specs["main"].provider
             models.specs[key] = replace(
                 spec,
-                reasoning=spec.reasoning or (level.reasoning if key != "small" else None),
+                reasoning=spec.reasoning or (level.reasoning if key not in ("small", "check") else None),
                 stream=spec.stream and settings.stream,
                 echo_reasoning=spec.echo_reasoning and settings.echo_reasoning,
                 rate_limit=spec.rate_limit or (settings.rate_limit if limited else None),

@@ -22,6 +22,7 @@ from ray_agents.catalog.files import (
 )
 from ray_agents.core.agent import Middleware, Tool
 from ray_agents.core.budget import Limits, Price, RateLimit
+from ray_agents.core.checker import Checker
 from ray_agents.core.errors import UsageError
 from ray_agents.core.messages import JsonSchema, Model
 from ray_agents.core.specs import Level, ModelSpec, Role, Skill
@@ -47,6 +48,7 @@ class Options(TypedDict, total=False):
     model: str | ModelSpec | Model
     small_model: str | ModelSpec | Model
     fallback_model: str | ModelSpec | Model
+    check_model: str | ModelSpec | Model | Checker
     base_url: str
     price: str | tuple[float, ...] | Price
     small_price: str | tuple[float, ...] | Price
@@ -120,6 +122,7 @@ class Settings(BaseModel):
     model: Any = None
     small_model: Any = None
     fallback_model: Any = None
+    check_model: Any = None
     base_url: str | None = None
     price: Annotated[Any, BeforeValidator(_price)] = None
     small_price: Annotated[Any, BeforeValidator(_price)] = None

@@ -10,6 +10,7 @@ from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import load_level
 from ray_agents.catalog.prompt_sets import with_all_prompts
 from ray_agents.catalog.skills import load_skills
+from ray_agents.config.checker import choose_checker
 from ray_agents.config.extensions import (
     caller_backends,
     caller_middleware,
@@ -31,7 +32,7 @@ from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.middleware import load_middleware
 from ray_agents.tools import BUILT_IN as BUILT_IN_TOOLS
 
-_HOLD_OBJECTS = ("model", "small_model", "fallback_model", "tools", "middleware", "search")
+_HOLD_OBJECTS = ("model", "small_model", "fallback_model", "check_model", "tools", "middleware", "search")
 READER_SEARCH_TOKENS = 600  # a model that cannot plan reads slowly, and loses its way in more
 
 
@@ -67,6 +68,8 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
     if not models.specs["main"].plans:
         level = replace(level, search_tokens=min(level.search_tokens, READER_SEARCH_TOKENS))
     objects.models.update(models.objects)
+    checks = choose_checker(settings.check_model)
+    objects = replace(objects, checker=checks.checker)
 
     spec = RunSpec(
         id="",
@@ -85,6 +88,7 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
         needs=tuple(objects.by_name),
         imports=tuple(name for name in settings.tools if isinstance(name, str) and ":" in name),
         labels=settings.labels,
+        check_model=checks.name,
     )
     check_storable(RunStarted(spec))
     return ResolvedRun(spec, replace(objects, keys=keys_for(spec)), warnings)
@@ -108,7 +112,9 @@ def resolve_resumed_run(spec: RunSpec, settings: Settings, given: Mapping[str, A
     if lost := [part for part in spec.needs if part.startswith("tool mcp__") and part not in objects.by_name]:
         raise UsageError(f"Run {spec.id} had the {lost[0]}. A journal holds no MCP server: give --mcp again.")
     caller_middleware(settings, spec.level, objects)
-    for model in (settings.model, settings.small_model, settings.fallback_model):
+    checks = choose_checker(spec.check_model or settings.check_model)
+    objects = replace(objects, checker=checks.checker if "checker" in spec.needs else None)
+    for model in (settings.model, settings.small_model, settings.fallback_model, checks.chat):
         if model is not None and not isinstance(model, str | ModelSpec):
             objects.models.update(resolve_models(settings, spec.level, ()).objects)
     if missing := [part for part in spec.needs if part not in objects.by_name]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ray_agents.core.agent import Middleware, Tool
+from ray_agents.core.checker import Checker
 from ray_agents.core.messages import Model
 
 
@@ -16,6 +17,7 @@ class CallerObjects:
     middleware: dict[str, Middleware] = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)
     backends: dict[str, Any] = field(default_factory=dict)  # the caller's own search back ends
+    checker: Checker | None = None
 
     @property
     def by_name(self) -> dict[str, object]:
@@ -25,4 +27,5 @@ class CallerObjects:
             **{f"middleware {name}": part for name, part in self.middleware.items()},
             **{f"model {name}": part for name, part in self.models.items()},
             **{f"back end {name}": part for name, part in self.backends.items()},
+            **({"checker": self.checker} if self.checker else {}),
         }

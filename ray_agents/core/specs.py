@@ -94,6 +94,7 @@ class Level:
         min_novelty: The share of a wave's sources and findings that must be new for another to start.
         whole_reports: The merger reads the reports themselves beside the findings.
         compare_findings: A model joins agents' paraphrases, and tells which conflicts the answer settles.
+        mend_flags: An agent is shown the flagged statements of its answer once, and may mend them.
     """
 
     name: str
@@ -123,6 +124,7 @@ class Level:
     min_novelty: float = 0.2
     whole_reports: bool = False
     compare_findings: bool = False
+    mend_flags: bool = False
 
     @property
     def pin(self) -> str:
@@ -235,7 +237,7 @@ class RunSpec:
         id: Names the run in the journal.
         question: What was asked.
         level: With the caller's overrides applied.
-        models: "main", "small", maybe "fallback", and any that roles name.
+        models: "main", "small", maybe "fallback" and "check", and any that roles name.
         today: The date that agents are told.
         sources: The documents, search back ends and hosts that it may use.
         roles: Those that it can use, by name.
@@ -249,6 +251,7 @@ class RunSpec:
         needs: The caller's Python objects, which a resume must supply again.
         imports: The caller's tools as "module:function", which a resume imports again.
         labels: The caller's names and values.
+        check_model: `local`, `local:MODEL` or "module:checker". A chat model that checks is in `models`.
     """
 
     id: str
@@ -268,6 +271,7 @@ class RunSpec:
     needs: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
+    check_model: str = ""
 
     def with_cap(self, max_cost: float) -> "RunSpec":
         """Return the same run under the dollar cap `max_cost`."""

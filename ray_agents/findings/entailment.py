@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ray_agents.core.errors import UsageError
 from ray_agents.models.pretrained import load_pretrained
 
+LOCAL = "local"
 DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 _predicting = threading.Lock()  # a tokenizer serves one thread at a time, and the model uses every core
@@ -15,6 +16,12 @@ _predicting = threading.Lock()  # a tokenizer serves one thread at a time, and t
 class Entailment(NamedTuple):
     entails: float
     contradicts: float
+
+
+def entailment_model(check_model: str, default: str = DEFAULT_MODEL) -> str | None:
+    """The local model that a run's `check_model` names, if it names one."""
+    kind, _, name = check_model.partition(":")
+    return (name or default) if kind == LOCAL else None
 
 
 def entail(model: str, pairs: Sequence[tuple[str, str]]) -> list[Entailment]:

@@ -12,8 +12,8 @@ ONE = Decimal(1)
 
 _BEFORE = re.compile(
     r"(?P<outer>\()?(?:(?<![\w)%/+−–-])(?P<sign>[-−–+]))?"
-    r"(?:(?P<currency>(?:\b[A-Z.]{1,4})?[$£€¥￥₹₩₽₺₪₦₴฿₫]|\b[A-Z]{3}|\bR[sp]\b\.?)[ \u00a0]{0,3}(?P<inner>\()?"
-    r"(?P<late_sign>[-−])?)?\Z"
+    r"(?:(?P<currency>(?:\b[A-Z.]{1,4})?[$£€¥￥₹₩₽₺₪₦₴฿₫]|\b[A-Z]{3}|\bR[sp]\b\.?)"
+    r"[ \u00a0]{0,3}(?P<inner>\()?(?P<late_sign>[-−])?)?\Z"
 )
 _NAME_BEFORE = re.compile(rf"(?:{LETTER}|\b[A-Z]\w*-)\Z")  # Q3, COVID-19
 _NAME_AFTER = re.compile(rf"-?[A-Z](?![a-z])|{LETTER}+\d")  # 5G, 10-K
@@ -92,12 +92,14 @@ def _figure(text: str, number: Number, taken: int) -> Figure | None:
     meanings, last = _suffix(text, end + closed, currency)
     if last == end and _NAME_AFTER.match(text, end):
         return None
-    accounting = closed and (before["inner"] or last > end + 1) and not bare.is_year  # $(5), (5)%
+    accounting = closed and (bool(before["inner"]) or last > end + 1) and not bare.is_year  # $(5), (5)%
     if opened and not closed and text.startswith(")", last):
-        closed, accounting, last = True, before["inner"], last + 1
+        closed, accounting, last = True, bool(before["inner"]), last + 1
     start = before.start() + bool(before["outer"] and not accounting)
     if closed and not accounting:
-        last, meanings = (end, [(ONE, currency[0] if currency else None)]) if text[end] == ")" else (last - 1, meanings)
+        last, meanings = (
+            (end, [(ONE, currency[0] if currency else None)]) if text[end] == ")" else (last - 1, meanings)
+        )
     written_sign = before["sign"] or before["late_sign"]
     sign = 1 if written_sign == "+" else -1 if written_sign or accounting else 0
     first, *others = (
@@ -113,19 +115,31 @@ def _suffix(text: str, start: int, currency: list[Unit]) -> tuple[list[tuple[Dec
     assert gap
     at = start + 1 if text.startswith("-", start) and text[start + 1 : start + 2].islower() else gap.end()
     scales, scale_end = SCALES.at(text, at)
-    if scale_end - at == 1 and text[at].isascii() and at > start and not currency and not _unit(text, scale_end)[0]:
+    if (
+        scale_end - at == 1
+        and text[at].isascii()
+        and at > start
+        and not currency
+        and not _unit(text, scale_end)[0]
+    ):
         scales = []  # a letter by itself
     units, end = _unit(text, scale_end if scales else start)
+    leads = units and units[0].kind == "currency" and _NEXT_CELL.match(text, end)
+    if leads and (currency or text[end].isdigit() or not (scales or text[end - 1].isalpha())):
+        units, end = [], scale_end if scales else start  # the sign belongs to the next figure
     meanings: list[tuple[Decimal, Unit | None]]
     if currency:
         named = [unit for unit in units if unit.converts_to(currency[0])]  # $5 million USD
         unit = named[0] if named and named[0].name.isalpha() else currency[0]
         return [(scale, unit) for scale in scales or [ONE]], end if named else scale_end if scales else start
-    meanings = list(product(scales or [ONE], [*units] or [None]))
+    meanings = [(scale, unit) for scale in scales or [ONE] for unit in units or (None,)]
     if scales and not units:
         rivals, rival_end = _unit(text, start)
         if rival_end >= scale_end:  # 5mm, 5 m²
-            return [*((ONE, unit) for unit in rivals), *meanings * (rival_end == scale_end)], rival_end
+            return [
+                *((ONE, unit) for unit in rivals),
+                *meanings * (rival_end == scale_end and at == start),
+            ], rival_end
     return meanings, end
 
 
@@ -135,8 +149,6 @@ def _unit(text: str, start: int) -> tuple[list[Unit], int]:
     if gap[0].startswith(".") and not text[start - 1].isalpha():  # the end of a sentence, not of "Mio."
         return [], start
     units, end = UNITS.at(text, gap.end())
-    if units and units[0].kind == "currency" and _NEXT_CELL.match(text, end) and end - gap.end() == 1:
-        return [], start  # the sign belongs to the next figure
     if text[start:end] == "s" and text[start - 1] == "0":  # the 1990s
         return [], start
     return (units, end) if units else ([], start)
@@ -151,13 +163,19 @@ def _together(text: str, first: Figure, second: Figure) -> list[Figure]:
     if not _RANGE.fullmatch(text, first.end, second.start) or first.form == "date":
         return [first, second]
     if first.is_year:
-        if second.start == first.end + 1 and len(second.written) == 2 and second.written.isdecimal():  # 2019-20
-            second = replace(second, alternatives=(replace(second, number=first.number // 100 * 100 + second.number),))
+        if (
+            second.start == first.end + 1 and len(second.written) == 2 and second.written.isdecimal()
+        ):  # 2019-20
+            second = replace(
+                second, alternatives=(replace(second, number=first.number // 100 * 100 + second.number),)
+            )
         return [first, second]
     if first.kind == "currency" and not second.unit and second.start == first.end + 1:
         second = replace(second, unit=first.unit, alternatives=())
     if first.scale == 1 and first.unit in (None, second.unit) and second.factor != first.factor:
         shared = replace(first, scale=second.scale, unit=second.unit, alternatives=())
         likely = first.number <= second.number
-        first = replace(shared, alternatives=first.readings) if likely else replace(first, alternatives=(shared,))
+        first = (
+            replace(shared, alternatives=first.readings) if likely else replace(first, alternatives=(shared,))
+        )
     return [first, second]

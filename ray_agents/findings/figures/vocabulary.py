@@ -26,7 +26,9 @@ class Unit:
         if self.kind != "currency" or other.kind != "currency":
             return self.kind == other.kind
         shared = _TABLE["shared"]
-        return any(a == b or a in shared.get(b, "") for a, b in ((self.name, other.name), (other.name, self.name)))
+        return any(
+            a == b or a in shared.get(b, "") for a, b in ((self.name, other.name), (other.name, self.name))
+        )
 
 
 class Spellings(Generic[T]):
