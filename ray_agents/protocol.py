@@ -98,7 +98,12 @@ class StopAgent:
     epoch: int
 
 
-ToWorker = LoadRun | UnloadRun | StartAgent | Response | DeliverMail | WrapUp | StopAgent
+@dataclass
+class Ping:
+    """Needs no reply. A worker that does not come back for its next batch is blocked."""
+
+
+ToWorker = LoadRun | UnloadRun | StartAgent | Response | DeliverMail | WrapUp | StopAgent | Ping
 
 # To the caller
 
@@ -128,9 +133,15 @@ class CreateWorker:
 
     slot: int
     resources: dict[str, float] = field(default_factory=dict)
+    avoid: set[str] = field(default_factory=set)  # nodes on which a worker does not answer
 
 
-ToCaller = Committed | Streamed | Ended | CreateWorker
+@dataclass
+class RemoveWorker:
+    slot: int
+
+
+ToCaller = Committed | Streamed | Ended | CreateWorker | RemoveWorker
 
 
 class OrchestratorClient(Protocol):

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ray_agents.cli.terminal import counted, dollars, one_line, plain, say
+from ray_agents.cli.terminal import cost, counted, dollars, one_line, plain, say
 from ray_agents.core import events as ev
 from ray_agents.core.evidence import replace_markers
 from ray_agents.core.messages import ToolCall
@@ -41,7 +41,7 @@ async def _follow_plainly(run: Run, progress: Progress) -> None:
         if len(progress.agents) > LISTED_AGENTS:
             if time.time() - told > SUMMARY_EVERY:
                 told = time.time()
-                say(f"  {_census(progress)}, {dollars(progress.usage.cost_usd)}")
+                say(f"  {_census(progress)}, {cost(progress.usage)}")
         elif event.at > began - 2 and (line := _line(event, progress)):  # not a resumed run's past
             say(f"  {event.agent}: {line}")
 
@@ -53,7 +53,7 @@ def _line(event: ev.Event, progress: Progress) -> str | None:
         case ev.AgentClosing(reason=reason):
             return f"wrapping up ({reason})"
         case ev.AgentFinished(report=report):
-            return f"{report.status}, {dollars(progress.agents[event.agent].usage.cost_usd)}"
+            return f"{report.status}, {cost(progress.agents[event.agent].usage)}"
     return None
 
 
@@ -88,7 +88,7 @@ def render(progress: Progress, answer: str, console: Console) -> RenderableType:
 def _bars(progress: Progress) -> Table:
     limits, usage = progress.spec.level.limits, progress.usage
     seconds = progress.clock() if progress.seq else 0.0
-    bars = [(f"{dollars(usage.cost_usd)}", usage.cost_usd, limits.max_cost, dollars(limits.max_cost))]
+    bars = [(cost(usage), usage.cost_usd, limits.max_cost, dollars(limits.max_cost))]
     bars.append((f"{seconds:.0f} s", seconds, limits.timeout, f"{limits.timeout or 0:g} s"))
     if lead := next((a for a in progress.agents.values() if a.spec.answers and a.spec.tools), None):
         own, used = lead.spec.limits, lead.usage
@@ -138,7 +138,7 @@ def _row(agent: AgentProgress, depth: int) -> list[Text]:
     else:
         doing = _action(agent.call, 32) if agent.call else "thinking" if agent.pid else "queued"
     name = Text.assemble("  " * depth, (mark, style), " ", plain(agent.spec.id))
-    return [name, Text(f"step {agent.usage.steps}"), Text(dollars(agent.usage.cost_usd)), Text(doing, "dim")]
+    return [name, Text(f"step {agent.usage.steps}"), Text(cost(agent.usage)), Text(doing, "dim")]
 
 
 def _action(call: ToolCall, width: int = 80) -> str:

@@ -12,7 +12,8 @@ import typer
 
 from ray_agents.cli.flags import Json, RunId, with_options
 from ray_agents.cli.results import finish_with
-from ray_agents.cli.terminal import dollars, out_json, run_async, say
+from ray_agents.cli.terminal import cost, dollars, out_json, run_async, say
+from ray_agents.core.budget import Usage
 from ray_agents.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -91,8 +92,8 @@ def batch(
     ids = [item.get("id") for item in read_questions(file)]  # a bad row is found before any spending
     console, total = Console(stderr=True), options.pop("max_cost", None)
 
-    async def research() -> tuple[int, float]:
-        failed, spent = 0, 0.0
+    async def research() -> tuple[int, Usage]:
+        failed, spent = 0, Usage()
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         async with Researcher(**options) as researcher:
             results = researcher.ask_many(
@@ -106,12 +107,12 @@ def batch(
                 task = bar.add_task(dollars(0), total=len(ids))
                 async for index, result in results:
                     out_json({"index": index, "id": ids[index], **result.to_dict()})
-                    failed, spent = failed + (result.status != "completed"), spent + result.usage.cost_usd
-                    bar.update(task, advance=1, description=dollars(spent))
+                    failed, spent = failed + (result.status != "completed"), spent + result.usage
+                    bar.update(task, advance=1, description=cost(spent))
         return failed, spent
 
     failed, spent = run_async(research())
-    say(f"{len(ids) - failed:,} of {len(ids):,} questions answered, for {dollars(spent)}.")
+    say(f"{len(ids) - failed:,} of {len(ids):,} questions answered, for {cost(spent)}.")
     if failed:
         say("Run the same command again to retry the others.")
         raise typer.Exit(1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ray_agents.cli.terminal import counted, dollars, one_line, out, out_json, say
+from ray_agents.cli.terminal import cost, counted, one_line, out, out_json, say
 
 if TYPE_CHECKING:
     from ray_agents.core.result import Result
@@ -26,7 +26,7 @@ def print_result(result: Result, as_json: bool) -> None:
         say(f"The run made {made}: see `ray-agents show {result.run_id} --table csv`, or `--files DIR`.")
     used, tokens = result.usage, result.usage.input_tokens + result.usage.output_tokens
     work = f"{counted(used.steps, 'step')}, {counted(used.tool_calls, 'tool call')}"
-    spent = f"{work}, {tokens:,} tokens, {dollars(used.cost_usd)}"
+    spent = f"{work}, {tokens:,} tokens, {cost(used)}"
     say(f"{result.status.capitalize()} ({result.stop_reason}) in {result.seconds:.1f} s: {spent}")
     if result.error:
         say(f"Error: {result.error}")

@@ -13,7 +13,7 @@ import typer
 
 from ray_agents.cli.flags import Json, RunId
 from ray_agents.cli.results import print_result
-from ray_agents.cli.terminal import counted, dollars, one_line, out, out_json, out_table, run_async, say
+from ray_agents.cli.terminal import cost, counted, dollars, one_line, out, out_json, out_table, run_async, say
 from ray_agents.core.errors import RayAgentsError, UsageError
 
 if TYPE_CHECKING:
@@ -156,11 +156,8 @@ def _show_progress(journal: Journal, run: Run, as_json: bool) -> None:
         return out_json(
             to_jsonable_python(vars(record) | {"usage": progress.usage, "agents": agents}), indent=2
         )
-    out(f"{one_line(record.question, 200)}\nIt is {record.status}, after {dollars(progress.usage.cost_usd)}.")
-    rows = (
-        [a.id, a.parent, a.status, a.usage.steps, a.usage.tool_calls, dollars(a.usage.cost_usd)]
-        for a in agents
-    )
+    out(f"{one_line(record.question, 200)}\nIt is {record.status}, after {cost(progress.usage)}.")
+    rows = ([a.id, a.parent, a.status, a.usage.steps, a.usage.tool_calls, cost(a.usage)] for a in agents)
     out_table(["AGENT", "WORKS FOR", "STATUS", "STEPS", "TOOL CALLS", "COST"], rows)
     if record.status == "interrupted":
         say(f"To carry on: ray-agents resume {run.id}")

@@ -28,9 +28,10 @@ def _many(metavar: str, help: str) -> Any:
 
 
 @commands.command()
-@with_options()
+@with_options(without=("max_cost",))
 def serve(
     options: dict[str, Any],
+    max_cost: Annotated[float | None, _many("USD", "The most that one run may spend.")] = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
     api_key: Annotated[list[str] | None, _many("KEY", f"A caller's key. Or set {KEYS}=KEY,KEY.")] = None,
@@ -53,6 +54,7 @@ def serve(
     listed = os.environ.pop(KEYS, "").replace(",", " ").split()
     if not (keys := api_key or listed) and not is_loopback(host):
         raise UsageError(f"Others could reach {host!r} and spend your money. Set {KEYS}, or give --api-key.")
+    options["max_cost"] = max_cost
     app = create_app(
         api_keys=keys,
         server_names=[*(server_name or ()), *filter(None, [host])],

@@ -10,6 +10,9 @@ from typing import Any, TypeVar
 
 import typer
 
+from ray_agents.core.budget import Usage
+from ray_agents.core.budget import dollars as dollars
+
 T = TypeVar("T")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -43,8 +46,8 @@ def out_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     out("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
-def dollars(amount: float | None) -> str:
-    return "-" if amount is None else f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+def cost(usage: Usage) -> str:
+    return dollars(usage.cost_usd, usage.unconfirmed_cost_usd)
 
 
 def counted(n: int, noun: str) -> str:

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
+from urllib.parse import quote
 
 import anyio
 from pydantic_core import to_jsonable_python
@@ -176,7 +177,7 @@ class Agent:
         try:
             if stored := await self.host.ask(Claim(key)):
                 return stored.value
-            value = to_jsonable_python(await produce())
+            value = self._without_keys(to_jsonable_python(await produce()))
         except BaseException:
             self.host.emit(ev.Unclaimed(key))
             raise
@@ -246,8 +247,15 @@ class Agent:
         """Return `text` without the run's API keys."""
         for key in self.keys.values():
             if len(key) >= 8:  # a placeholder such as "none" is no secret, and is part of other words
-                text = text.replace(key, "(key removed)")
+                text = text.replace(key, "(key removed)").replace(quote(key, safe=""), "(key removed)")
         return text
+
+    def _without_keys(self, data: Any) -> Any:
+        if self.keys and isinstance(data, dict):
+            return {name: self._without_keys(value) for name, value in data.items()}
+        if self.keys and isinstance(data, list):
+            return [self._without_keys(item) for item in data]
+        return self.redact(data) if isinstance(data, str) else data
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,15 @@ class Price:
 FREE = Price(0, 0)
 
 
+def dollars(amount: float | None, unconfirmed: float = 0.0) -> str:
+    """For people. `unconfirmed` is the part of `amount` that is only a worst case."""
+    if amount is None:
+        return "-"
+    if unconfirmed:
+        return f"{dollars(abs(round(amount - unconfirmed, 9)))} + at most {dollars(unconfirmed)} unconfirmed"
+    return f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+
+
 @dataclass
 class Usage:
     """What an agent or a run has used, counting extraction, compaction and paid tools.

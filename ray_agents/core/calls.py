@@ -1,5 +1,6 @@
 """Running tool calls. Each call gets exactly one result, whatever goes wrong."""
 
+import inspect
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -9,16 +10,18 @@ from typing import Any
 import anyio
 
 from ray_agents.core import events as ev
-from ray_agents.core.agent import Agent, CallTool, ToolContext
+from ray_agents.core.agent import Agent, CallTool, Tool, ToolContext
+from ray_agents.core.blocking import Timed
 from ray_agents.core.errors import ToolError, describe
 from ray_agents.core.evidence import escape_markers, render
 from ray_agents.core.host import Commit
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.permissions import permitted_tool
 from ray_agents.core.text import clip, estimate_tokens
-from ray_agents.core.tool_output import ToolOutput
+from ray_agents.core.tool_output import ToolOutput, bounded, redacted
 
-MAX_RESULT_CHARACTERS = 100_000
+MAX_RESULT_CHARACTERS = 100_000  # of a result's text, and again of its passages
+BLOCKING = 1.0  # seconds for which an async tool may hold its event loop before it is named in a warning
 
 
 async def run_pending(agent: Agent) -> None:
@@ -77,7 +80,7 @@ async def call_from_script(
         if call.name != name:
             return await _invoke(agent, call)
         try:
-            return await work(call.arguments)
+            return _without_keys(agent, await work(call.arguments))
         except ToolError as error:
             return _failure(agent, error)
 
@@ -124,7 +127,8 @@ async def _run(agent: Agent, call: ToolCall) -> ToolOutput:
         _admit(agent, call)
         if not agent.tools[call.name].repeatable:
             await agent.host.ask(Commit())  # so that a replay knows that it was started
-        return ToolOutput.of(await _through_middleware(agent, call, partial(_invoke, agent)))
+        output = ToolOutput.of(await _through_middleware(agent, call, partial(_invoke, agent)))
+        return bounded(_without_keys(agent, output), MAX_RESULT_CHARACTERS)  # middleware may have added some
     except Exception as error:
         return _failure(agent, error)
 
@@ -154,10 +158,33 @@ async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
                 pass
             await agent.host.ask(Commit())
         with anyio.move_on_after(timeout):
-            return ToolOutput.of(await tool.invoke(context, arguments))
+            return _without_keys(agent, ToolOutput.of(await _watched(context, tool, arguments, timeout)))
         raise ToolError(f"{tool.name} timed out after {timeout:g} seconds.")
     except (Exception, SystemExit) as error:
         return _failure(agent, error)
+
+
+async def _watched(context: ToolContext, tool: Tool, arguments: dict[str, Any], timeout: float) -> object:
+    """No timeout can stop an async function that blocks, but the user can be told which one it is."""
+    work = tool.invoke(context, arguments)
+    if f"tool {tool.name}" not in context.agent.run.needs or not inspect.iscoroutinefunction(tool.function):
+        return await work
+    timed = Timed(work)
+    try:
+        value = await timed
+    finally:
+        if timed.blocked > min(BLOCKING, timeout):
+            context.agent.warn(
+                f"The tool {tool.name} blocked its event loop, which holds up every agent in its process. "
+                "Define it with a plain `def`, so that it runs in a thread."
+            )
+    if timed.blocked > timeout:
+        await anyio.sleep_forever()  # until the timeout, which is overdue, takes effect
+    return value
+
+
+def _without_keys(agent: Agent, output: ToolOutput) -> ToolOutput:
+    return redacted(output, agent.redact) if agent.keys else output
 
 
 def _failure(agent: Agent, error: BaseException) -> ToolOutput:

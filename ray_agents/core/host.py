@@ -140,6 +140,7 @@ class Wait(Ask[list[Report]]):
     until: Literal["first", "all"] = "all"
     agents: tuple[str, ...] = ()
     timeout: float | None = None
+    run_clock: bool = False  # count `timeout` on the run's clock, which stops while a person is asked
 
 
 @dataclass

@@ -21,13 +21,19 @@ class AgentProgress:
     call: ToolCall | None = None  # the tool that it is in now
     context_tokens: int = 0
     compactions: int = 0
-    crashes: int = -1  # starts since it last got anything done, less the first
+    pending: dict[str, str] = field(default_factory=dict)  # the tools of its unfinished calls, by call id
+    recoveries: int = 0  # from deaths of the orchestrator, since it last got anything done
     unread: dict[str, ev.Mail] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
     @property
     def status(self) -> str:
         return self.report.status if self.report else "running" if self.pid else "queued"
+
+    @property
+    def working_calls(self) -> dict[str, str]:
+        """Its unfinished calls, less those that only wait for other agents."""
+        return {id: tool for id, tool in self.pending.items() if tool != "wait_agents"}
 
     def summary(self) -> AgentSummary:
         spec, report = self.spec, self.report
@@ -78,7 +84,7 @@ class Progress:
             case ev.RunResumed():
                 self.result = None
                 for agent in self.agents.values():
-                    agent.crashes -= not event.recovered
+                    agent.recoveries = agent.recoveries + 1 if event.recovered else 0
 
 
 def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
@@ -95,12 +101,14 @@ def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
         case ev.ModelReplied():
             usage.steps += not event.closing
             agent.context_tokens = event.context_tokens or agent.context_tokens
-            agent.crashes = 0
+            agent.pending = {call.id: call.name for call in event.message.calls}
+            agent.recoveries = 0
         case ev.ToolStarted(call=call):
             usage.tool_calls += 1
             agent.call = call
         case ev.MessageAdded(mail_ids=mail_ids):
             agent.call = None
+            agent.pending.pop(event.message.call_id or "", None)
             for mail_id in mail_ids:
                 agent.unread.pop(mail_id, None)
         case ev.MailReturned(mail_id=mail_id):
@@ -111,11 +119,10 @@ def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
             agent.compactions += 1
         case ev.AgentStarted():
             agent.node, agent.pid = event.node, event.pid
-            agent.crashes += 1
         case ev.AgentFinished(report=report):
             agent.report, agent.call = report, None
         case ev.AgentReopened():
-            agent.report, agent.crashes = None, -1
+            agent.report, agent.recoveries = None, 0
         case _:
             return False
     return True

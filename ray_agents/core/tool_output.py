@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from pydantic_core import to_json
 
 from ray_agents.core.events import Mail
 from ray_agents.core.evidence import Passage
+
+MAX_LABEL_CHARACTERS = 4000  # of a passage's URL, title, context or place
+_LABELS = ("url", "title", "context", "place")
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,31 @@ class ToolOutput:
             case [_, *_] if all(isinstance(item, Passage) for item in value):
                 return cls(passages=tuple(cast(list[Passage], value)))
         return cls(to_json(value, fallback=str).decode())
+
+
+def redacted(output: ToolOutput, redact: Callable[[str], str]) -> ToolOutput:
+    def clean(passage: Passage) -> Passage:
+        return _changed(passage, {name: redact(getattr(passage, name)) for name in ("text", *_LABELS)})
+
+    passages, page = (tuple(map(clean, some)) for some in (output.passages, output.page))
+    return replace(output, text=redact(output.text), passages=passages, page=page)
+
+
+def bounded(output: ToolOutput, size: int) -> ToolOutput:
+    """With `size` characters of passages at most. A passage keeps its start, and so is still a quote."""
+    kept, room = [], size
+    for passage in output.passages:
+        if room <= 0:
+            break
+        labels = {name: getattr(passage, name)[:MAX_LABEL_CHARACTERS] for name in _LABELS}
+        kept.append(passage := _changed(passage, labels | {"text": passage.text[:room]}))
+        room -= len(passage.text) + len(passage.url) + len(passage.title)
+    text = output.text
+    if cut := sum(len(p.text) for p in output.passages) - sum(len(p.text) for p in kept):
+        text = f"{text}\n\n(The passages are too long, so their last {cut:,} characters are cut.)".lstrip()
+    return replace(output, text=text, passages=tuple(kept))
+
+
+def _changed(passage: Passage, values: dict[str, Any]) -> Passage:
+    same = all(getattr(passage, name) == value for name, value in values.items())
+    return passage if same else replace(passage, **values)

@@ -207,7 +207,7 @@ class Session:
     async def _listen(self, orchestrator: protocol.OrchestratorClient) -> None:
         while True:
             for update in await orchestrator.updates():
-                assert not isinstance(update, protocol.CreateWorker)
+                assert not isinstance(update, protocol.CreateWorker | protocol.RemoveWorker)
                 for id in update.runs if isinstance(update, protocol.Committed) else (update.run,):
                     if run := self._runs.get(id):
                         run._receive(update)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -97,8 +98,11 @@ class AgentTree:
                 return request.timeout is None
             return running.isdisjoint(awaited) if request.until == "all" else not awaited <= running
 
-        with anyio.move_on_after(request.timeout):
-            await self.wait_until(waiter, ready)
+        clock = self.state.progress.clock if request.run_clock else time.monotonic
+        end = clock() + (math.inf if request.timeout is None else request.timeout)
+        while not ready() and (left := end - clock()) > 0:
+            with anyio.move_on_after(max(left, 0.05)):
+                await self.wait_until(waiter, ready)
         return [report for id in request.agents or children if (report := self.agents[id].report)]
 
     async def wait_until(self, waiter: str, ready: Callable[[], bool]) -> None:
@@ -128,14 +132,23 @@ class AgentTree:
             else:
                 self._end(Report(id, "cancelled", "cancelled", list_findings(agent.findings, "cancelled")))
 
+    def time_out(self, id: str) -> None:
+        """End an agent that did not end itself by its deadline."""
+        self.scheduler.stop(id)
+        self._end(Report(id, "completed", "timeout", list_findings(self.agents[id].findings, "timeout")))
+
+    def blame(self, id: str) -> None:
+        self.scheduler.crashes[id] += 1
+
     def restart(self, id: str) -> None:
         """Rebuild an agent whose actor is gone."""
         self.state.write_off(id)
-        if self.agents[id].crashes + 1 >= MAX_CRASHES:
-            self.abort(
-                id, f"Its actor died {MAX_CRASHES} times in a row. One of its tools may be crashing it."
-            )
-        elif not self.agents[id].report:
+        agent = self.agents[id]
+        if self.scheduler.crashes[id] + agent.recoveries >= MAX_CRASHES:
+            tools = " or ".join(dict.fromkeys(agent.working_calls.values()))
+            cause = f"The tool {tools}" if tools else "Its model or middleware"
+            self.abort(id, f"Its actor died {MAX_CRASHES} times in a row. {cause} may be crashing it.")
+        elif not agent.report:
             self.scheduler.start(id)
 
     def reopen(self, id: str) -> None:
@@ -152,6 +165,7 @@ class AgentTree:
         for child in sorted(self.running[id]):  # no agent outlives the one it works for
             self.abort(child)
         state.write_off(id)
+        self.scheduler.crashes.pop(id, None)
         state.record(ev.AgentFinished(report, agent=id))
         for mail in list(agent.unread.values()):
             state.record(ev.MailReturned(mail.id, agent=id))

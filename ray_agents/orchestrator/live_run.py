@@ -1,6 +1,7 @@
 """One live run inside the orchestrator: it answers its agents' requests, and runs its plan."""
 
 import asyncio
+import math
 from typing import Any
 
 import anyio
@@ -20,6 +21,7 @@ from ray_agents.orchestrator.services import Services
 from ray_agents.orchestrator.state import RunState
 
 GRACE = 2.0  # seconds past the run's timeout, after which agents that do not respond are cut off
+AGENT_GRACE = 1.0  # the same for an agent's own deadline. It comes out of its reader's time
 
 
 class LiveRun:
@@ -30,6 +32,7 @@ class LiveRun:
         self._services = services
         self._pacer = pacer
         self._plan = anyio.CancelScope()
+        self._in_time = anyio.CancelScope()
 
     def resume(self, recovered: bool) -> None:
         """Carry on after an interruption. If the run had failed, the agents that failed it try again."""
@@ -49,16 +52,39 @@ class LiveRun:
         self.tree.closed = True
         self._plan.cancel()
 
+    def check_deadlines(self) -> None:
+        """Agents keep to their own deadlines, unless they are blocked or their node froze."""
+        now, timeout = self.state.progress.clock(), self.state.run.level.limits.timeout or math.inf
+        if self.tree.closed:
+            return
+        if now > timeout + GRACE:
+            self._in_time.cancel()
+        for id in [id for running in self.tree.running.values() for id in running]:
+            agent = self.tree.agents[id]
+            deadline = math.inf if agent.spec.deadline is None else agent.spec.deadline
+            if not agent.report and deadline < timeout and now > deadline + AGENT_GRACE:
+                self._warn_if_silent(id)
+                self.tree.time_out(id)
+
+    def _warn_if_silent(self, id: str) -> None:
+        if self.scheduler.is_silent(id):
+            tools = " or ".join(dict.fromkeys(self.tree.agents[id].working_calls.values()))
+            cause = f"The tool {tools} blocked its actor, or its" if tools else "Its actor is blocked, or its"
+            self.state.warn(
+                f"An agent did not respond, and was cut off with its findings. {cause} node froze."
+            )
+
     async def finish(self) -> Result:
         state, tree = self.state, self.tree
-        timeout = state.run.level.limits.timeout
         report = error = None
         try:
-            with self._plan, anyio.move_on_after(timeout and timeout + GRACE - state.progress.clock()):
+            with self._plan, self._in_time:
                 report = await plans.lead(tree)
         except Exception as cause:
             error = describe(cause)
         tree.closed = True
+        for id in [id for running in tree.running.values() for id in running]:
+            self._warn_if_silent(id)
         for id in sorted(tree.running[USER]):
             tree.abort(id)
         report = report or self._without_answer(error)
@@ -74,6 +100,10 @@ class LiveRun:
                 self.state.store.release(event.agent, event.key)
             case ev.Warned():
                 self.state.warn(event.text)
+            case ev.ModelReplied() | ev.ToolFinished():
+                self.state.record(event)
+                if isinstance(event, ev.ModelReplied) or not self.tree.agents[event.agent].working_calls:
+                    self.scheduler.clear(event.agent)
             case _:
                 self.state.record(event)
 

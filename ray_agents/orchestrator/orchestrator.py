@@ -19,7 +19,7 @@ from ray_agents.core.errors import RayAgentsError, ToolError, describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import USER, RunSpec
 from ray_agents.journal import Journal, discard
-from ray_agents.orchestrator.actor_slots import LOCAL, ActorSlots
+from ray_agents.orchestrator.actor_slots import LOCAL, SLOW, ActorSlots
 from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.live_run import LiveRun
 from ray_agents.orchestrator.rate_limits import Pacer, Throttle
@@ -29,6 +29,7 @@ from ray_agents.orchestrator.state import RunState
 from ray_agents.worker.worker import Worker
 
 COMMAND_POLL = 0.2  # seconds between looks for what other processes have left for our runs
+WATCH = 0.5  # seconds between checks of deadlines and of workers
 LOCK_WAIT = 3.0  # seconds for a process that was just killed to let go of its run
 
 
@@ -40,7 +41,7 @@ class _Entry:
 
 
 class Orchestrator:
-    def __init__(self, home: Path, max_actors: int, node: str) -> None:
+    def __init__(self, home: Path, max_actors: int | None, node: str) -> None:
         self._updates: protocol.Outbox[protocol.ToCaller] = protocol.Outbox()
         self._journal = Journal(home)
         self._writer = JournalWriter(self._journal, self._updates, self._suspend_all)
@@ -49,7 +50,7 @@ class Orchestrator:
         self._pacer = Pacer()
         self._throttles: dict[tuple[str, str, RateLimit | None], Throttle] = {}
         self._runs: dict[str, _Entry] = {}
-        background = (self._poll_commands(), Worker(self, LOCAL, node, node).serve())
+        background = (self._poll_commands(), self._watch(), Worker(self, LOCAL, node, node).serve())
         self._background = [self._writer.task, *map(asyncio.create_task, background)]
 
     # For the caller
@@ -112,14 +113,24 @@ class Orchestrator:
 
     async def slot_lost(self, id: int, unplaced: str | None) -> None:
         """A worker died or, with `unplaced` as the reason, could never start."""
+        if id not in self._shared.slots.by_id:
+            return
         slot, movable = self._shared.slots.remove(id, placed=unplaced is None)
-        for epoch in sorted(slot.epochs):
-            if placement := self._shared.placements.get(epoch):
+        lost = [self._shared.placements[epoch] for epoch in sorted(slot.epochs)]
+        for placement in self._suspects(lost):
+            self._runs[placement.run].run.tree.blame(placement.agent)
+        for placement in lost:
+            if placement.epoch in self._shared.placements:  # unless it has just ended with its parent
                 tree = self._runs[placement.run].run.tree
                 if movable:
                     tree.restart(placement.agent)
                 else:
                     tree.abort(placement.agent, unplaced)
+
+    def _suspects(self, lost: list[Placement]) -> list[Placement]:
+        """Of the agents of a dead actor: those in a tool, or else all that did more than wait."""
+        agents = {p: self._runs[p.run].run.tree.agents[p.agent] for p in lost}
+        return [p for p in lost if agents[p].working_calls] or [p for p in lost if not agents[p].pending]
 
     async def close(self) -> None:
         """Stop all work. Unfinished runs can be resumed."""
@@ -136,8 +147,8 @@ class Orchestrator:
 
     # For workers
 
-    async def pull(self, slot: int) -> list[protocol.ToWorker]:
-        return await self._shared.slots.by_id[slot].outbox.take()
+    async def pull(self, slot: int, node: str = "") -> list[protocol.ToWorker]:
+        return await self._shared.slots.by_id[slot].pull(node)
 
     async def push(self, batch: list[protocol.FromWorker]) -> None:
         for epoch, item in batch:
@@ -157,7 +168,7 @@ class Orchestrator:
                     item.agent, item.seq = placement.agent, run.state.progress.seq
                     self._writer.send(self._updates, protocol.Streamed(placement.run, item))
                 case _:
-                    item.agent = placement.agent
+                    item.agent, placement.started = placement.agent, True
                     run.handle_event(item)
 
     async def _answer(self, run: LiveRun, placement: Placement, question: protocol.HostRequest) -> None:
@@ -216,6 +227,19 @@ class Orchestrator:
         if key not in self._throttles:
             self._throttles[key] = Throttle(model.rate_limit or RateLimit())
         return self._throttles[key]
+
+    async def _watch(self) -> None:
+        slots, placements = self._shared.slots, self._shared.placements
+        while True:
+            await asyncio.sleep(WATCH)
+            for entry in self._runs.values():
+                entry.run.check_deadlines()
+            if self._runs:
+                slots.check()
+            for slot in [slot for slot in slots.workers if slot.silence > SLOW]:
+                for placement in [placements[epoch] for epoch in sorted(slot.epochs)]:
+                    if not placement.started and slots.has_better_than(slot):
+                        self._runs[placement.run].run.scheduler.start(placement.agent)
 
     async def _poll_commands(self) -> None:
         while True:

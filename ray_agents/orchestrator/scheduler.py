@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -9,8 +10,9 @@ from itertools import count
 from typing import Any
 
 from ray_agents.core.events import Event, Mail
+from ray_agents.core.specs import AgentSpec, RunSpec
 from ray_agents.journal import Journal
-from ray_agents.orchestrator.actor_slots import ActorSlot, ActorSlots
+from ray_agents.orchestrator.actor_slots import SLOW, ActorSlot, ActorSlots
 from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.state import RunState
 from ray_agents.protocol import (
@@ -23,6 +25,8 @@ from ray_agents.protocol import (
     WrapUp,
 )
 
+ISOLATE_AFTER = 2  # crashes in a row. One may have nothing to do with the agent
+
 _epochs = count(1)
 
 
@@ -34,7 +38,9 @@ class Placement:
     agent: str
     epoch: int = field(default_factory=lambda: next(_epochs))
     slot: ActorSlot | None = None
+    started: bool = False  # its worker has taken it up
     has_permit: bool = False
+    isolated: bool = False
     tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # its open requests, by id
 
     def serve(self, request_id: int, work: Coroutine[Any, Any, None]) -> None:
@@ -51,9 +57,13 @@ class Shared:
     slots: ActorSlots
     placements: dict[int, Placement] = field(default_factory=dict)  # by epoch
 
+    def __post_init__(self) -> None:
+        self.isolation = asyncio.Semaphore(self.slots.max_workers)  # agents with an actor kept for them
+
 
 class Scheduler:
     def __init__(self, shared: Shared, state: RunState, objects: SerializedObjects) -> None:
+        self.crashes: Counter[str] = Counter()  # in a row, for which each agent may be to blame
         self._shared = shared
         self._state = state
         self._objects = objects
@@ -65,6 +75,15 @@ class Scheduler:
         placement = self._placements[agent] = Placement(self._state.run.id, agent)
         self._shared.placements[placement.epoch] = placement
         placement.serve(0, self._place(placement))
+
+    def clear(self, agent: str) -> None:
+        """The agent got past what it was doing when its actor died, and may share one again."""
+        if self.crashes.pop(agent, 0) >= ISOLATE_AFTER:
+            self.start(agent)
+
+    def is_silent(self, agent: str) -> bool:
+        placement = self._placements.get(agent)
+        return bool(placement and placement.slot and placement.slot.silence > SLOW)
 
     def deliver(self, mail: Mail) -> None:
         if placement := self._placements.get(mail.to):
@@ -79,6 +98,8 @@ class Scheduler:
             del self._shared.placements[placement.epoch]
             self._tell(placement, StopAgent(placement.epoch))
             self._release_permit(placement)
+            if placement.isolated:
+                self._shared.isolation.release()
             for task in placement.tasks.values():
                 task.cancel()
             if placement.slot:
@@ -104,12 +125,17 @@ class Scheduler:
     async def _place(self, placement: Placement) -> None:
         shared, state = self._shared, self._state
         await self._acquire_permit(placement)
+        if self.crashes[placement.agent] >= ISOLATE_AFTER:
+            await shared.isolation.acquire()
+            placement.isolated = True
         agent = state.progress.agents[placement.agent]
         past: list[Event] = []
         if agent.pid:
             await shared.writer.committed()
             past = await asyncio.to_thread(shared.journal.events_of, placement.run, placement.agent)
-        placement.slot = slot = shared.slots.choose(agent.spec, suspect=bool(agent.pid) and state.recovered)
+        suspect = placement.isolated or bool(agent.pid and state.recovered)
+        trusted = not suspect and not _has_user_code(state.run, agent.spec)
+        placement.slot = slot = shared.slots.choose(agent.spec, trusted, placement.isolated)
         slot.epochs.add(placement.epoch)
         if placement.run not in slot.runs:
             slot.runs.add(placement.run)
@@ -135,3 +161,8 @@ class Scheduler:
         if placement.has_permit:
             placement.has_permit = False
             self._permits.release()
+
+
+def _has_user_code(run: RunSpec, agent: AgentSpec) -> bool:
+    imported = [name for name in agent.middleware if ":" in name and not name.startswith("ray_agents.")]
+    return bool(run.needs or imported)

@@ -137,12 +137,23 @@ class ActorPool:
 
     async def _drive(self, orchestrator: Any) -> None:
         await self._recover(orchestrator)
+        kept: dict[int, anyio.CancelScope] = {}
+
+        async def keep(request: protocol.CreateWorker) -> None:
+            with kept[request.slot]:
+                await self._keep_worker(orchestrator, request)
+            del kept[request.slot]
+
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._send, orchestrator)
             while True:
                 for item in pickle.loads(await orchestrator.updates.remote()):
                     if isinstance(item, protocol.CreateWorker):
-                        tasks.start_soon(self._keep_worker, orchestrator, item)
+                        kept[item.slot] = anyio.CancelScope()
+                        tasks.start_soon(keep, item)
+                    elif isinstance(item, protocol.RemoveWorker):
+                        if item.slot in kept:
+                            kept[item.slot].cancel()
                     else:
                         self._receive(item)
 
@@ -189,10 +200,11 @@ class ActorPool:
 
     # The workers
 
-    async def _emptiest_node(self) -> str:
+    async def _emptiest_node(self, avoid: set[str]) -> str:
         """Ray's SPREAD is best effort: for actors that reserve no CPU it often leaves a node empty."""
         nodes = [node["NodeID"] for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
-        node: str = min(nodes, key=lambda id: (self._actors_on[id], id == self._setup.node))
+        avoid = avoid - {self._setup.node}  # we are running, so ours has not frozen
+        node: str = min(nodes, key=lambda id: (id in avoid, self._actors_on[id], id == self._setup.node))
         self._actors_on[node] += 1
         return node
 
@@ -201,8 +213,9 @@ class ActorPool:
         scarce = bool(request.resources) and request.resources in self._workers.values()
         patience = min(SHARING_SECONDS, self._placement_timeout) if scarce else self._placement_timeout
         self._workers[request.slot], worker, unplaced = None, None, None
-        node = "" if request.resources else await self._emptiest_node()
+        node = ""
         try:
+            node = "" if request.resources else await self._emptiest_node(request.avoid)
             where = NodeAffinitySchedulingStrategy(node, soft=False) if node else "SPREAD"
             worker = _create(AgentActor, scheduling_strategy=where, **_asking_for(request.resources))
             with anyio.fail_after(patience):

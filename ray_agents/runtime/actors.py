@@ -71,8 +71,8 @@ class OrchestratorActor:
     async def updates(self) -> bytes:
         return pickle.dumps(await self._outbox.take())
 
-    async def pull(self, slot: int) -> bytes:
-        return pickle.dumps(await self._orchestrator.pull(slot))
+    async def pull(self, slot: int, node: str) -> bytes:
+        return pickle.dumps(await self._orchestrator.pull(slot, node))
 
     async def push(self, batch: bytes) -> None:
         await self._orchestrator.push(pickle.loads(batch))
@@ -96,7 +96,7 @@ class AgentActor:
         from ray_agents.worker.worker import Worker
 
         node = ray.get_runtime_context().get_node_id()
-        self._worker = Worker(_Remote(orchestrator), slot, node, setup.node)
+        self._worker = Worker(_Remote(orchestrator, node), slot, node, setup.node)
         setup.apply()
 
     async def serve(self) -> None:
@@ -106,9 +106,10 @@ class AgentActor:
 @dataclass
 class _Remote:
     orchestrator: Any
+    node: str
 
     async def pull(self, slot: int) -> list[protocol.ToWorker]:
-        batch: list[protocol.ToWorker] = pickle.loads(await self.orchestrator.pull.remote(slot))
+        batch: list[protocol.ToWorker] = pickle.loads(await self.orchestrator.pull.remote(slot, self.node))
         return batch
 
     async def push(self, batch: list[protocol.FromWorker]) -> None:

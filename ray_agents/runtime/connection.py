@@ -132,17 +132,26 @@ def _joined(address: str) -> Iterator[None]:
 @contextmanager
 def _initialised(address: str, advice: str, options: dict[str, Any]) -> Iterator[None]:
     import ray
+    from ray._private import worker
 
-    try:
+    with _replaced(worker, "print_to_stdstream", _log_rays_output):
         try:
-            ray.init(
-                address, log_to_driver=wanted_level() is not None, logging_level=logging.ERROR, **options
-            )
-        except Exception as error:
-            raise UsageError(advice.format(describe(error).splitlines()[0].rstrip("."))) from None
-        yield
-    finally:
-        ray.shutdown()
+            try:
+                ray.init(
+                    address, log_to_driver=wanted_level() is not None, logging_level=logging.ERROR, **options
+                )
+            except Exception as error:
+                raise UsageError(advice.format(describe(error).splitlines()[0].rstrip("."))) from None
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _log_rays_output(data: dict[str, Any], ignore_prefix: bool) -> None:
+    """Ray would print its notices, such as that a worker died, on stdout, which belongs to the result."""
+    source = "Ray" if data.get("pid") in ("raylet", "autoscaler") else f"Actor {data.get('pid')}"
+    if source == "Ray" or wanted_level() is not None:
+        print(*(f"({source}) {line}" for line in data["lines"]), sep="\n", file=sys.stderr)
 
 
 def _probe(address: str) -> None:

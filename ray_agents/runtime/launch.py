@@ -32,7 +32,7 @@ class Runtime:
             if self.inline:
                 from ray_agents.orchestrator.orchestrator import Orchestrator
 
-                orchestrator = Orchestrator(self.home, 1, socket.gethostname())
+                orchestrator = Orchestrator(self.home, None, socket.gethostname())
             else:
                 from ray_agents.runtime.actor_pool import ActorPool
                 from ray_agents.runtime.connection import connected

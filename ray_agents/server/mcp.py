@@ -19,6 +19,7 @@ from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels
 from ray_agents.config.options import Options, configured_options
 from ray_agents.core import events as ev
+from ray_agents.core.budget import Usage, dollars
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.progress import Progress
 from ray_agents.core.result import Result
@@ -128,6 +129,10 @@ def _as_tool_error() -> Iterator[None]:
         raise ToolError(str(error)) from None
 
 
+def _cost(usage: Usage) -> str:
+    return dollars(usage.cost_usd, usage.unconfirmed_cost_usd)
+
+
 async def _follow(run: Run, context: Context[None, Any], wait: float | None) -> CallToolResult:
     progress, ticks = Progress(run.spec), count(1)
     told, doing = 0.0, "started"
@@ -166,7 +171,7 @@ async def _follow(run: Run, context: Context[None, Any], wait: float | None) -> 
 def _standing(progress: Progress) -> str:
     usage, counts = progress.usage, Counter(agent.status for agent in progress.agents.values())
     agents = ", ".join(f"{n:,} {status}" for status, n in counts.most_common()) or "none yet"
-    return f"agents: {agents}; steps: {usage.steps:,}; ${usage.cost_usd:.4f}"
+    return f"agents: {agents}; steps: {usage.steps:,}; {_cost(usage)}"
 
 
 def _reply(result: Result) -> CallToolResult:
@@ -179,7 +184,7 @@ def _reply(result: Result) -> CallToolResult:
         *("These findings conflict:\n- " + "\n- ".join(texts) for texts in conflicts),
         *(f"Warning: {warning}" for warning in result.warnings),
         result.error and f"Error: {result.error}",
-        f"run_id: {result.run_id}; {result.status} ({result.stop_reason}); ${result.usage.cost_usd:.4f}",
+        f"run_id: {result.run_id}; {result.status} ({result.stop_reason}); {_cost(result.usage)}",
     ]
     # A host's model reads all of this, so the findings and agents, which can run to thousands, stay out.
     left_out = ("findings", "agents", "question")

@@ -51,5 +51,6 @@ class Bill:
                 "output_cost": self._output_cost,
                 "tool_calls_cost": self._tools_cost,
                 "total_cost": used.cost_usd,
+                "unconfirmed_cost": used.unconfirmed_cost_usd,  # the part of that which is an upper bound
             },
         }

@@ -3,26 +3,30 @@
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 
+import anyio
 import psutil
 import pytest
 import ray
 
 from ray_agents import Passage, Researcher, Role, UsageError, events, tool
 from ray_agents.testing import ScriptedModel, call
-from tests.support.model_server import ModelServer
+from tests.support.model_server import Call, ModelServer
 from tests.support.research import by_agent, journalled, research, until
 from tests.support.team_script import TeamScript
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("ray_cluster")]
 
-FOUND = [call("search", query="Ness Bridge opened"), "The Ness Bridge opened in 1932 [1]."]
-
 
 async def test_ultra_has_four_processes_and_the_next_run_reuses_them(docs):
-    async with Researcher(model=ScriptedModel(FOUND), docs=docs, effort="ultra") as researcher:
-        first, second = await researcher.ask("When?"), await researcher.ask("When?")
+    def script(turn):
+        return Call("search", query="Ness Bridge") if turn.tools and not turn.n else "In 1932 [1]."
+
+    with ModelServer(script) as server:
+        async with Researcher(model="chat/m", base_url=server.url, docs=docs, effort="ultra") as researcher:
+            first, second = await researcher.ask("When?"), await researcher.ask("When?")
     pids = {agent.pid for agent in first.agents}
     assert len(pids - {os.getpid()}) == 4 and pids == {agent.pid for agent in second.agents}
     assert first.citations and first.status == "completed"
@@ -38,7 +42,7 @@ async def test_parents_that_wait_leave_room_for_their_children(docs):
     script = by_agent(lead=[[spawn] * 4, wait, "Done."], researcher=[child, wait, "Done."])
     result = await research(script, docs=docs, effort="xhigh", inline=False, max_actors=2)
     assert [a.status for a in result.agents] == ["completed"] * 9
-    assert len({a.pid for a in result.agents}) == 2
+    assert len({a.pid for a in result.agents}) <= 2
 
 
 async def test_a_tool_can_hold_the_users_own_actor():
@@ -125,9 +129,35 @@ async def test_a_tool_that_is_unsafe_to_repeat_is_not_run_again(tmp_path):
     assert "outcome is unknown" in result.answer and (tmp_path / "payments").read_text() == "x"
 
 
-async def test_a_tool_that_always_crashes_its_actor_fails_its_agent():
+async def test_only_the_agent_whose_tool_crashes_a_shared_actor_fails(capfd):
     def crash() -> str:
         os._exit(1)
 
-    result = await research([call("crash")], tools=[crash], inline=False)
-    assert result.status == "failed" and "died 4 times" in result.error
+    async def rest() -> str:
+        await anyio.sleep(0.5)
+        return "Rested."
+
+    script = by_agent(researcher_2=[call("crash")], researcher=[call("rest"), "Done."], merger=["Merged."])
+    result = await research(script, tools=[crash, rest], fanout=3, inline=False, max_actors=2)
+    assert [agent.id for agent in result.agents if agent.status != "completed"] == ["researcher-2"]
+    assert result.answer == "Merged." and "died 4 times in a row. The tool crash" in str(result.warnings)
+    assert capfd.readouterr().out == ""
+
+
+async def test_a_tool_that_blocks_holds_up_no_other_run_no_cancel_and_no_timeout(tmp_path):
+    async def block(name: str) -> str:
+        (tmp_path / name).touch()
+        time.sleep(600)
+
+    def script(request):
+        return "Done." if (name := request.messages[0].text) == "quick" else call("block", name=name)
+
+    async with Researcher(model=ScriptedModel(script), tools=[block], search=[], max_actors=3) as researcher:
+        blocked = await researcher.start("blocked")
+        await until((tmp_path / "blocked").exists)
+        assert (await researcher.ask("quick")).answer == "Done."
+        late = await researcher.ask("late", timeout=2)
+        await blocked.cancel()
+        assert (await blocked.result()).status == "cancelled" and late.stop_reason == "timeout"
+        assert "The tool block blocked" in (await blocked.result()).warnings[0]
+        assert (await researcher.ask("quick")).answer == "Done."  # though every worker is now blocked

@@ -1,6 +1,7 @@
 """A real cluster of three nodes."""
 
 import sys
+import threading
 import types
 
 import pytest
@@ -86,3 +87,30 @@ async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
 async def test_chaos(nodes, seed):
     tally = await play_round(nodes, seed, lose_node=False)
     assert tally["runs"] == 5 and tally["agents rebuilt"] and tally["calls lost or refused"]
+
+
+async def test_researchers_on_a_frozen_node_are_cut_off_and_the_rest_is_merged(nodes, docs):
+    frozen = threading.Event()
+
+    def script(turn):
+        if turn.n == 1:
+            frozen.wait(90)
+        return Call("search", query="Ness Bridge") if turn.can_call and not turn.n else "In 1932 [1]."
+
+    with ModelServer(script) as server:
+        options = {"model": "chat/m", "base_url": server.url, "address": nodes.address, "max_actors": 4}
+        async with Researcher(docs=docs, **options) as researcher:
+            await researcher.warm()
+            await researcher.ask("When?", fanout=3, max_steps=1, max_tool_calls=0)  # loads their code
+            run = await researcher.start("When?", fanout=3, role=Role("researcher", timeout=6))
+            await until(lambda: len(journalled(run.id, events.ToolFinished)) == 3)
+            lost = next(e for e in journalled(run.id, events.AgentStarted) if e.node in nodes.workers)
+            nodes.freeze(lost.node)
+            frozen.set()
+            try:
+                result = await run.result()
+            finally:
+                nodes.kill(lost.node)
+    assert (result.stop_reason, result.answer) == ("answered", "In 1932 [1].")
+    assert {a.id: a.stop_reason for a in result.agents}[lost.agent] == "timeout"
+    assert "did not respond" in str(result.warnings)

@@ -24,11 +24,20 @@ class Nodes:
     def add(self, **resources):
         return self.cluster.add_node(resources={"TPU": 0, **resources}, **NODE).node_id
 
+    def processes(self, node_id):
+        raylet = psutil.Process(self.workers[node_id].all_processes["raylet"][0].process.pid)
+        return [raylet, *raylet.children(recursive=True)]
+
+    def freeze(self, node_id):
+        """SIGSTOP for a whole node, which Ray takes about a minute to notice."""
+        for process in self.processes(node_id):
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+
     def kill(self, node_id):
         """kill -9 of a node's raylet and of every process under it, as when a machine is lost."""
         node = self.workers[node_id]
-        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-        for process in [raylet, *raylet.children(recursive=True)]:
+        for process in self.processes(node_id):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         node.kill_all_processes(check_alive=False)
