@@ -55,6 +55,7 @@ class Researcher:
         output: A Pydantic model or JSON schema for the answer, which then comes as `Result.output`.
         tools: Functions, `Tool`s, "module:function" or the names of built-in tools.
         mcp: MCP servers by name, as URLs or commands, or a JSON file of them.
+        sandbox: What runs `run_code`'s scripts: `monty`, or `cpython` under bubblewrap.
         middleware: `Middleware` objects or names, outermost first. `...` stands for the level's own.
         middleware_options: The arguments of named middleware, by name.
         skills: Folders of skills, or `Skill`s.

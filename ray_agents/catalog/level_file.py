@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from string import Formatter
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
@@ -63,6 +63,7 @@ class _Settings(BaseModel):
     max_output_tokens: Positive
     tools: tuple[str, ...]
     tool_timeout: Amount
+    sandbox: Literal["monty", "cpython"]
     opening_search: bool
     search_tokens: Positive
     middleware: tuple[str, ...]

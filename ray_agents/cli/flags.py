@@ -34,6 +34,7 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "skills": (list[Path], "DIR", "A folder of skills."),
     "tools": (list[str], "MODULE:FUNCTION", "One more tool: yours, or a built-in one by name."),
     "mcp": (list[str], "NAME=SERVER", "An MCP server's tools, by its URL or command. Or a .json of them."),
+    "sandbox": (str, "NAME", "For run_code: monty (default), or cpython with pandas and charts, on Linux."),
     "fanout": (int, "N", "Researchers that each take the whole task, before a merger."),
     "researchers": (list[str], "ROLE|MODEL", "What the researchers of a fan-out take in turn."),
     "max_steps": (int, "N", "For each agent."),

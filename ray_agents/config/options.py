@@ -72,6 +72,7 @@ class Options(TypedDict, total=False):
     output: type[BaseModel] | JsonSchema
     tools: Sequence[Tool | Callable[..., Any] | str]
     mcp: Mapping[str, str | Mapping[str, Any]] | str | Path | Sequence[str | Path | Mapping[str, Any]]
+    sandbox: Literal["monty", "cpython"]
     middleware: Sequence[Middleware | str | EllipsisType]
     middleware_options: Mapping[str, Mapping[str, Any]]
     skills: str | Path | Sequence[str | Path | Skill]
@@ -146,6 +147,7 @@ class Settings(BaseModel):
     output: Any = None
     tools: tuple[Any, ...] = ()
     mcp: Any = Field(None, repr=False)  # may hold secrets
+    sandbox: Literal["monty", "cpython"] | None = None
     middleware: tuple[Any, ...] | None = None
     middleware_options: dict[str, dict[str, Any]] = {}
     skills: tuple[Any, ...] = ()
@@ -165,7 +167,7 @@ class Settings(BaseModel):
     def _one_or_many(cls, value: object) -> object:
         return value if isinstance(value, list | tuple) else (value,)
 
-    @field_validator("recency", mode="before")
+    @field_validator("recency", "sandbox", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

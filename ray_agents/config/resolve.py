@@ -148,6 +148,7 @@ def _level(settings: Settings, objects: CallerObjects) -> Level:
         tools=tuple(dict.fromkeys((*tools, *objects.tools))),
         middleware=caller_middleware(settings, level, objects),
         middleware_options=options,
+        sandbox=settings.sandbox or level.sandbox,
         fanout=settings.fanout or (max(level.fanout, len(settings.researchers))),
     )
     for name in {*level.middleware, *options} - objects.middleware.keys():

@@ -76,6 +76,7 @@ class Level:
         max_output_tokens: The most that one reply may be.
         tools: The names of what its agents can call.
         tool_timeout: Seconds for one tool call.
+        sandbox: What runs `run_code`'s scripts: `monty`, or `cpython` under bubblewrap.
         opening_search: Code searches for the question before the first model call.
         search_tokens: The most that one search adds to the context.
         middleware: Outermost first: built-in names, or "module:Class".
@@ -125,6 +126,7 @@ class Level:
     whole_reports: bool = False
     compare_findings: bool = False
     mend_flags: bool = False
+    sandbox: Literal["monty", "cpython"] = "monty"
 
     @property
     def pin(self) -> str:

@@ -11,6 +11,7 @@ import anyio
 
 from ray_agents.config.resolve import ResolvedRun
 from ray_agents.core.resources import Resources
+from ray_agents.tools.code import check_sandbox
 
 
 async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
@@ -18,6 +19,11 @@ async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) 
     if spec.sources.docs:
         skipped = await anyio.to_thread.run_sync(_index, spec.sources.docs, home, abandon_on_cancel=True)
         warnings = [*warnings, *skipped]
+    if spec.level.sandbox == "cpython":
+        if "run_code" in {*spec.level.tools, *(t for role in spec.roles.values() for t in role.tools or ())}:
+            await resources.get(check_sandbox, spec.level.sandbox)
+        else:
+            warnings = [*warnings, "No agent can use the sandbox. Add --effort xhigh, or --tool run_code."]
     if "ddgs" in spec.sources.search:
         await resources.get(announce_ddgs)
     models = dict(spec.models)

@@ -34,7 +34,17 @@ class Execution:
     error: str | None = None
 
 
+LIMITS = {  # by back end
+    "monty": SandboxLimits(),
+    "cpython": SandboxLimits(seconds=60, memory=2_000_000_000),  # of address space, which libraries reserve
+}
+
+
 class Sandbox(Protocol):
+    @property
+    def has_variables(self) -> bool:
+        """Whether the next script starts with the variables of earlier ones."""
+
     async def run(self, code: str, host: HostCall, files: dict[str, bytes]) -> Execution:
         """Run one script, with the variables of those before it. Call it once at a time.
 

@@ -1,42 +1,30 @@
 """A script's failure, worded so that its author can mend it."""
 
 import re
-
-from pydantic_monty import MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
+from collections.abc import Iterable, Mapping
 
 from ray_agents.core.text import clip
-from ray_agents.sandbox import MODULES
 
-_PRELUDE = "<python-input-0>"
-_TOO_SLOW = "Look for a loop that never ends, or split the work."
+TOO_SLOW = "TimeoutError: time limit exceeded"
+TOO_LONG = "A script takes at most {0.code:,} characters. Split it."
+TOO_MUCH_OUTPUT = "Stopped after printing {0.printed:,} characters. Print less."
+TOO_MANY_CALLS = "Stopped after {0.host_calls:,} SDK and file calls. Work in batches."
+TOO_LARGE_A_CALL = "One call takes at most {0.message:,} characters. Work in batches."
+TOO_MANY_PATHS = "The workspace holds at most {0.paths} files and folders."
+RESTARTED = "The interpreter was restarted, so all variables are gone. Files are kept."
+
 _REMEDIES = {
-    r"^ModuleNotFoundError": f"There is no network, and the SDK needs no import. The modules: {MODULES}.",
-    r"support yield": "Build a list and return it.",
-    r"the 'del' statement": "Use .pop(), or assign None.",
-    r"support method decorators": "Use a plain method or function.",
-    r"support subclassing": "Use the built-in type as it is.",
-    r"'list' object is not an iterator": "A generator expression is a list here: write next(iter(...)).",
     r"'dict' object has no attribute": 'Read a dict by key: hit["url"].',
-    r"cannot suspend in this synchronous": "Call the SDK from a loop, not from map, filter or a sort key.",
-    r"can't be awaited": "The SDK needs no await.",
-    r"print\(\) 'file' argument": "Use file.write(text).",
-    r"No space left on device": "The workspace is full. Write less, or remove a file.",
-    r"^MemoryError": "Keep less at once: work in batches.",
-    r"time limit exceeded": _TOO_SLOW,
+    r"can't be awaited|'await' outside": "The SDK needs no await.",
+    r"No space left on device|File too large": "The workspace is full. Write less, or remove a file.",
+    r"^\S*MemoryError": "Keep less at once: work in batches.",
+    r"time limit exceeded": "Look for a loop that never ends, or split the work.",
 }
 
 
-def explain(error: MontyError) -> str:
-    """The innermost lines of the script's own code, the error, and what to do where that is not plain."""
-    if isinstance(error, MontyCrashedError) and error.timed_out:
-        return f"TimeoutError: time limit exceeded\n{_TOO_SLOW}"
-    if not isinstance(error, MontyRuntimeError | MontySyntaxError):
-        return f"The interpreter crashed: {error}"
-    places = dict.fromkeys(
-        f"line {frame.line}: {(frame.source_line or '').strip()[:200]}"
-        for frame in error.traceback()
-        if frame.filename != _PRELUDE
-    )
-    message = clip(error.display("type-msg"), 1000)
-    remedies = [remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, message)]
-    return "\n".join([*list(places)[-3:], message, *remedies])
+def explain(message: str, lines: Iterable[tuple[int, str]], remedies: Mapping[str, str]) -> str:
+    """The innermost `lines` of the script's own code, the error, and what to do where that is not plain."""
+    places = dict.fromkeys(f"line {number}: {source.strip()[:200]}" for number, source in lines)
+    message = clip(message, 1000)
+    advice = [remedy for pattern, remedy in {**remedies, **_REMEDIES}.items() if re.search(pattern, message)]
+    return "\n".join([*list(places)[-3:], message, *advice])

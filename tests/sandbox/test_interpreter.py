@@ -79,7 +79,10 @@ async def test_every_module_that_we_name_is_there(run):
 @pytest.mark.parametrize(
     ("code", "remedy"),
     [
-        ("from urllib.parse import urlparse", "The modules: base64"),
+        ("from urllib.request import urlopen", "The modules: base64"),
+        ("import io\nio.BytesIO()", "only StringIO"),
+        ("import re\nre.sub('a', lambda m: 1 / 0, 'a')", "line 2: re.sub"),
+        ("import json, re; 1 / 0", "line 1: import json, re; 1 / 0"),
         ("import socket", "There is no network"),
         ("def g():\n    yield 1", "Build a list"),
         ("d = {1: 2}\ndel d[1]", ".pop()"),
@@ -108,8 +111,8 @@ async def test_errors_say_what_to_do(run, code, remedy):
 @pytest.mark.parametrize(
     ("code", "limits", "cause"),
     [
-        ("while True: pass", {"seconds": 0.3}, "never ends"),
-        ("import time\nwhile True: time.sleep(9)", {"seconds": 0.3}, "never ends"),
+        ("while True: pass", {"seconds": 1}, "never ends"),
+        ("import time\nwhile True: time.sleep(9)", {"seconds": 1}, "never ends"),
         ("a = []\nwhile True: a.append('x' * 10**6)", {}, "MemoryError"),
         ("'x' * 10**11", {}, "MemoryError"),
         ("a = []\nfor _ in range(60): a = [a, a]\na", {}, "MemoryError"),
@@ -120,13 +123,28 @@ async def test_errors_say_what_to_do(run, code, remedy):
 async def test_a_runaway_script_is_stopped_and_the_next_one_runs(code, limits, cause):
     async with aclosing(MontySandbox("ready = True", replace(SMALL, **limits))) as sandbox:
         files = {}
-        stopped = await sandbox.run(f"x = 1\nopen('kept.txt', 'w').write('hi')\n{code}", shout, files)
+        await sandbox.run("import io, re\nrows = [io.StringIO('kept'), re.compile('e')]", shout, files)
+        stopped = await sandbox.run(
+            f"rows.pop(); x = 1\nopen('kept.txt', 'w').write('hi')\n{code}", shout, files
+        )
         assert cause in stopped.error
-        assert "variables are gone" in stopped.error
+        assert "as they were before this script" in stopped.error
         assert len(stopped.output) < SMALL.shown + 100
-        after = await sandbox.run("print(ready, open('kept.txt').read())\nx", shout, files)
-        assert after.output == "True hi\n"
+        after = await sandbox.run(
+            "print(ready, open('kept.txt').read(), rows[1].sub(lambda m: 'E', rows[0].read()))\nx",
+            shout,
+            files,
+        )
+        assert after.output == "True hi kEpt\n"
         assert "NameError" in after.error
+
+
+async def test_variables_too_large_for_a_snapshot_last_until_a_script_is_stopped(run):
+    await run("small = 1")
+    await run("large = [str(n) * 1_000_000 for n in range(10, 28)]")
+    assert (await run("len(large)")).output == "18\n"
+    assert "all variables are gone" in (await run("while True: _host('x')")).error
+    assert "NameError" in (await run("small")).error
 
 
 async def test_the_cap_on_host_calls_is_per_script(run):
@@ -148,7 +166,7 @@ async def test_a_crashed_interpreter_is_replaced(run):
     (interpreter,) = interpreters() - others
     interpreter.kill()
     assert "The interpreter crashed" in (await run("x")).error
-    assert (await run("ready")).output == "True\n"
+    assert (await run("ready, x")).output == "(True, 1)\n"
 
 
 async def test_a_script_sees_no_real_file_and_no_variable(run, tmp_path, monkeypatch):
