@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ray_agents.documents.readers import register_reader
     from ray_agents.driver.run import Run
     from ray_agents.driver.team import Team
+    from ray_agents.export import save, to_bytes
     from ray_agents.journal import RunRecord
     from ray_agents.researcher import Researcher, ask
     from ray_agents.web.backends import Hit, Query, SearchBackend, SearchError
@@ -93,6 +94,7 @@ __all__ = [
     "compose",
     "events",
     "register_reader",
+    "save", "to_bytes",
     "tool",
 ]  # fmt: skip
 
@@ -119,6 +121,7 @@ _HOMES = {
     "documents.readers": "register_reader",
     "driver.run": "Run",
     "driver.team": "Team",
+    "export": "save to_bytes",
     "journal": "RunRecord",
     "researcher": "Researcher ask",
     "web.backends": "Hit Query SearchBackend SearchError",

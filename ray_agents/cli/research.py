@@ -12,6 +12,7 @@ import typer
 
 from ray_agents.cli.flags import Json, RunId, with_options
 from ray_agents.cli.results import finish_with
+from ray_agents.cli.save import Save, check_paths, saving
 from ray_agents.cli.terminal import cost, dollars, out_json, run_async, say
 from ray_agents.core.budget import Usage
 from ray_agents.core.errors import UsageError
@@ -30,11 +31,13 @@ def ask(
     options: dict[str, Any],
     follows: Annotated[str | None, typer.Option(metavar="RUN", help="Follow up on a finished run.")] = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON schema for the answer.")] = None,
+    save: Save = None,
     as_json: Json = False,
 ) -> None:
     """Research a question, and print a cited answer."""
     from ray_agents.researcher import Researcher
 
+    check_paths(save, options.get("docs", ()))
     if output:
         options["output"] = _read_schema(output)
     text = sys.stdin.read() if question == "-" else question
@@ -43,7 +46,8 @@ def ask(
         async with Researcher(**options) as researcher:
             return await _watch(await researcher.start(text, follows=follows))
 
-    finish_with(run_async(research()), as_json)
+    with saving(result := run_async(research()), save):
+        finish_with(result, as_json)
 
 
 @commands.command()
@@ -54,11 +58,14 @@ def resume(
     max_cost: Annotated[
         float | None, typer.Option(metavar="USD", help="A new cap, counting what it has spent.")
     ] = None,
+    save: Save = None,
     as_json: Json = False,
 ) -> None:
     """Carry on an interrupted or failed run. Paid work is not repeated."""
     from ray_agents.driver.team import Team
     from ray_agents.researcher import Researcher
+
+    check_paths(save)
 
     async def research() -> Result:
         async with Researcher(**options) as researcher:
@@ -67,7 +74,8 @@ def resume(
                 return (await asyncio.gather(run.merge(), _watch(run)))[0]
             return await _watch(run)
 
-    finish_with(run_async(research()), as_json)
+    with saving(result := run_async(research()), save):
+        finish_with(result, as_json)
 
 
 @commands.command()

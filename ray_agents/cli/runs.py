@@ -13,6 +13,7 @@ import typer
 
 from ray_agents.cli.flags import Json, RunId
 from ray_agents.cli.results import print_result
+from ray_agents.cli.save import Save, save_finished
 from ray_agents.cli.terminal import cost, counted, dollars, one_line, out, out_json, out_table, run_async, say
 from ray_agents.core.errors import RayAgentsError, UsageError
 
@@ -63,10 +64,15 @@ def show(
     files: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the files it wrote.")] = None,
     events: Annotated[bool, typer.Option("--events", help="Print its journal as JSON Lines.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Print its page, as one HTML file.")] = False,
+    save: Save = None,
     as_json: Json = False,
 ) -> None:
     """Print a run's result, or how far it has come."""
     journal, run = _journal(), _handle(run_id)
+    if save:
+        save_finished(run.id, journal.result(run.id), save)
+        if not (events or html or files or table or as_json):
+            return
     if events:
         from ray_agents.core.codec import encode
 

@@ -27,7 +27,7 @@ def row_text(key: str, fields: dict[str, Any]) -> str:
 def export_table(rows: list[CitedFinding], format: TableFormat) -> str:
     match format:
         case "csv":
-            return _csv(rows)
+            return csv_text(_grid(rows))
         case "jsonl":
             return "".join(json.dumps(_record(row)) + "\n" for row in rows)
         case "markdown":
@@ -40,10 +40,10 @@ def _record(row: CitedFinding) -> dict[str, Any]:
     return {"key": row.key, "fields": row.fields, "citations": citations, "agents": row.agents}
 
 
-def _csv(rows: list[CitedFinding]) -> str:
-    text = io.StringIO()
+def csv_text(grid: list[list[str]]) -> str:
+    text, cells = io.StringIO(), (map(_inert, line) for line in grid)
     # Everything is quoted, so that a spreadsheet that splits at semicolons too cannot find a new cell.
-    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(_grid(rows))
+    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(cells)
     return text.getvalue()
 
 
