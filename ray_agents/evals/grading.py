@@ -11,7 +11,7 @@ from ray_agents.core.findings import CitedFinding
 from ray_agents.core.result import Result
 from ray_agents.core.text import words
 from ray_agents.evals.suite import Task, split_items
-from ray_agents.findings.merge.spelling import respell_dates
+from ray_agents.findings.merge.dates import respell_dates
 
 _LABEL = re.compile(r"(?<![^\W_])answer[*_ ]{0,4}[:：][*_]{0,3}", re.IGNORECASE)
 _LIST = re.compile(r"(?:[ \t]*(?:[-*•]|\d+[.)])[ \t].*\n?)+")

@@ -9,14 +9,12 @@ from typing import Any
 
 from ray_agents.core.evidence import Finding, escape_markers
 from ray_agents.core.table import row_text
-from ray_agents.findings.merge import english
+from ray_agents.findings.merge.claims import Claim, Value, read
+from ray_agents.findings.merge.groups import MOST_VERSIONS, Disputes, Group
 from ray_agents.findings.merge.sources import canonical_url
-from ray_agents.findings.merge.statements import MOST_VERSIONS, Disputes, Group
-from ray_agents.findings.merge.terms import DATE, NAME, QUANTITY, VERB, WORD, Term, differ, read, shape
 
 SHORT = 60  # characters; a longer value is prose, which two agents never write alike
 _BLANK = {"", "n/a", "unknown", "null", "-", "?", "not found", "not stated"}
-_LABEL = re.compile(r"t?(?:[wp]|n[,ot&n]*)")  # the shape of one word, or of a name
 _URL = re.compile(r"\s*(?:https?|file)://", re.IGNORECASE)
 
 
@@ -80,15 +78,35 @@ def _clash(old: Any, new: Any) -> str | None:
     a, b = read(str(old)), read(str(new))
     if _denies(a) != _denies(b):
         return "negation"
-    if differ(_only(QUANTITY + DATE, a), _only(QUANTITY + DATE, b)):
-        return "number" if QUANTITY in shape(a + b) else "date"
-    labels = all(_LABEL.fullmatch(shape(terms)) for terms in (a, b))
-    return "name" if labels and differ(_only(NAME + WORD + VERB, a), _only(NAME + WORD + VERB, b)) else None
+    if _lacks(a, b) and _lacks(b, a):
+        return "date" if all(value.kind == "date" for value in a.values + b.values) else "number"
+    ours, theirs = set(a.tokens), set(b.tokens)
+    return "name" if _is_label(a) and _is_label(b) and not (ours <= theirs or theirs <= ours) else None
 
 
-def _only(kinds: str, terms: list[Term]) -> str:
-    return " ".join(term.value for term in terms if term.kind in kinds)
+def _denies(claim: Claim) -> bool:
+    return bool(claim.negations) or claim.tokens == ("false",)
 
 
-def _denies(terms: list[Term]) -> bool:
-    return any(term.value in english.NEGATIONS or term.value == "false" for term in terms)
+def _lacks(claim: Claim, other: Claim) -> bool:
+    """Whether `other` has a figure that none of this one's agrees with."""
+    return any(not any(_agree(x, y) for x in claim.values) for y in other.values)
+
+
+def _agree(x: Value, y: Value) -> bool:
+    if x.kind == y.kind:
+        return not x.excludes(y)
+    a, b = x.figure, y.figure  # 40 and 40 km do
+    return bool(
+        a and b and not (a.unit and b.unit) and (a.number * a.scale, a.sign) == (b.number * b.scale, b.sign)
+    )
+
+
+def _is_label(claim: Claim) -> bool:
+    """One word, or a name: its longer words all have a capital."""
+    words = claim.words
+    is_name = claim.names and all(word in claim.names or len(word) <= 3 for word in words)
+    is_short = len(words) == 1 or (
+        len(claim.text) <= 6 and " " not in claim.text
+    )  # each sign is a word in 北京
+    return not claim.values and bool(is_short or is_name)
