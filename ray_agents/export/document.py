@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ray_agents.core.findings import Citation, CitedFinding
 from ray_agents.core.result import Result
@@ -21,7 +22,8 @@ def blocks(result: Result) -> list[Node]:
         result.findings[i] for conflict in result.conflicts[:MOST_CONFLICTS] for i in conflict.findings
     ]
     spans: dict[int, list[str]] = {}
-    for citation in [*result.citations, *(c for each in [*result.statements, *rows] for c in each.citations)]:
+    uses = [result.citations, *(s.citations for s in result.statements), *(row.citations for row in rows)]
+    for citation in chain(*uses):
         spans.setdefault(citation.n, []).append(citation.span)
     sections = {
         "Table": [*_table(rows, len(result.table))],

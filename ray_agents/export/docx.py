@@ -93,7 +93,7 @@ class _Writer:
             for cell, target in zip(row.nodes, written.cells, strict=True):
                 self._fill(paragraph := target.paragraphs[0], cell)
                 if cell.value:
-                    paragraph.alignment = WD_ALIGN_PARAGRAPH[cell.value.upper()]
+                    paragraph.alignment = WD_ALIGN_PARAGRAPH.from_xml(cell.value)
         rows[0]._tr.get_or_add_trPr().append(_element("tblHeader"))  # repeats on each page
         self.document.add_paragraph()
 
