@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ray_agents.documents.document import Document, Reader
     from ray_agents.documents.passages import OutlineEntry
     from ray_agents.documents.readers import register_reader
+    from ray_agents.documents.retriever import DocumentInfo, DocumentQuery, Retriever
     from ray_agents.driver.run import Run
     from ray_agents.driver.team import Team
     from ray_agents.export import save, to_bytes
@@ -46,6 +47,8 @@ __all__ = [
     "Conflict",
     "Contribution",
     "Document",
+    "DocumentInfo",
+    "DocumentQuery",
     "Filters",
     "Finding",
     "Hit",
@@ -71,6 +74,7 @@ __all__ = [
     "Request",
     "Researcher",
     "Result",
+    "Retriever",
     "Role",
     "Run",
     "RunRecord",
@@ -119,6 +123,7 @@ _HOMES = {
     "documents.document": "Document Reader",
     "documents.passages": "OutlineEntry",
     "documents.readers": "register_reader",
+    "documents.retriever": "DocumentInfo DocumentQuery Retriever",
     "driver.run": "Run",
     "driver.team": "Team",
     "export": "save to_bytes",

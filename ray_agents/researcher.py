@@ -44,6 +44,14 @@ class Researcher:
         tokens_per_minute: The provider's limit, held across all agents.
         max_concurrency: The most model calls at once, across all agents.
         docs: Files and folders to research. The web is then off, unless `search` is given.
+        retrievers: Search engines of your own for documents, as `Retriever`s or "module:object".
+        embed_model: Adds search by meaning: `local`, a model's name or folder, or `provider/name`.
+        embed_base_url: The address of its server.
+        embed_price: Its dollars per million tokens.
+        rerank_model: Reorders the best hits: `local`, a model's name or folder, or `provider/name`.
+        rerank_base_url: The address of its server.
+        rerank_price: Its dollars per search.
+        search_actors: How many Ray actors serve searches. The default goes by the load, and 0 is none.
         search: Web search back ends, as names or `SearchBackend`s. `[]` turns the web off.
         search_urls: Base URLs, by back end.
         domains: Search only these. A leading `-` excludes one.

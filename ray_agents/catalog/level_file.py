@@ -83,6 +83,8 @@ class _Settings(BaseModel):
     min_novelty: Annotated[float, Field(ge=0, le=1)]
     whole_reports: bool
     compare_findings: bool
+    document_tools: bool
+    overview_tokens: Positive
     mend_flags: bool
 
 

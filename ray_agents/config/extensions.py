@@ -1,6 +1,7 @@
 """The parts of a run that the caller supplies: tools, middleware, sources, a schema and keys."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from datetime import date
@@ -13,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ray_agents.config.options import Settings
+from ray_agents.config.retrieval import checked_retriever, encoder, encoders, retriever_name
 from ray_agents.core.agent import Middleware, Tool
 from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError, describe
@@ -65,17 +67,24 @@ def caller_middleware(settings: Settings, level: Level, objects: CallerObjects) 
     return tuple(dict.fromkeys(names))
 
 
-def caller_backends(settings: Settings) -> dict[str, Any]:
+def caller_backends(settings: Settings, earlier: Iterable[str] = ()) -> dict[str, Any]:
+    """Web search back ends and retrievers. `earlier` names those of a run that is being resumed."""
     own = [item for item in settings.search or () if not isinstance(item, str)]
     if strange := [item for item in own if not (hasattr(item, "name") and hasattr(item, "search"))]:
         raise UsageError(f"{strange[0]!r:.60} is no search back end. It needs a `name` and a `search`.")
-    return {item.name: item for item in own}
+    backends = {item.name: item for item in own}
+    for item in (*(name for name in earlier if re.fullmatch(r"[\w.]+:[\w.]+", name)), *settings.retrievers):
+        retriever = checked_retriever(imported(item.strip(), "retriever") if isinstance(item, str) else item)
+        if (name := retriever_name(item)) in backends and not isinstance(item, str):
+            raise UsageError(f"Two retrievers or back ends are called {name}. Give each a name of its own.")
+        backends[name] = retriever
+    return backends
 
 
 def sources_of(settings: Settings) -> Sources:
     names: list[str] = []
     urls: dict[str, str] = {}
-    default = () if settings.docs else ("auto",)
+    default = () if settings.docs or settings.retrievers else ("auto",)
     for item in default if settings.search is None else settings.search:
         if not isinstance(item, str):
             names.append(item.name)
@@ -96,6 +105,10 @@ def sources_of(settings: Settings) -> Sources:
         search_urls=urls,
         filters=narrow(filters, Filters(), date.today()),
         allow_hosts=settings.allow_hosts,
+        retrievers=tuple(dict.fromkeys(map(retriever_name, settings.retrievers))),
+        embed_model=encoder("embed", settings),
+        rerank_model=encoder("rerank", settings),
+        search_actors=settings.search_actors,
     )
 
 
@@ -118,9 +131,11 @@ def schema_of(output: Any) -> JsonSchema | None:
 def keys_for(spec: RunSpec) -> dict[str, str]:
     """Read afresh for each run and each resume, since they are never stored."""
     needed = {m.key_name: m.name for m in spec.models.values() if m.key_name and PROVIDERS[m.provider].hosted}
+    ranking = {model.key_name: model for model in encoders(spec.sources).values() if model.key_name}
+    needed |= {name: model.name for name, model in ranking.items() if model.provider != "chat"}
     own = {part.removeprefix("back end ") for part in spec.needs}
     needed |= {KEY_NAMES[name]: name for name in spec.sources.search if name in KEY_NAMES.keys() - own}
-    names = {*needed, *(model.key_name for model in spec.models.values())}
+    names = {*needed, *ranking, *(model.key_name for model in spec.models.values())}
     keys = {name: key for name in sorted(names) if (key := os.environ.get(name, "").strip())}
     if missing := sorted(needed.keys() - keys.keys()):
         raise UsageError(f"{needed[missing[0]]} needs a key: set {missing[0]}.")

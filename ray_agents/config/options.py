@@ -26,6 +26,7 @@ from ray_agents.core.checker import Checker
 from ray_agents.core.errors import UsageError
 from ray_agents.core.messages import JsonSchema, Model
 from ray_agents.core.specs import Level, ModelSpec, Role, Skill
+from ray_agents.documents.retriever import Retriever
 from ray_agents.web.backends import SearchBackend
 
 FILE = Path("ray-agents.toml")
@@ -60,6 +61,14 @@ class Options(TypedDict, total=False):
     max_concurrency: int
 
     docs: str | Path | Sequence[str | Path]
+    retrievers: Retriever | str | Sequence[Retriever | str]
+    embed_model: str | Path
+    embed_base_url: str
+    embed_price: float
+    rerank_model: str | Path
+    rerank_base_url: str
+    rerank_price: float
+    search_actors: int
     search: str | Sequence[str | SearchBackend]
     search_urls: Mapping[str, str]
     domains: Sequence[str]
@@ -91,7 +100,7 @@ class Options(TypedDict, total=False):
 
 RESEARCHER_OPTIONS = ("address", "inline", "max_actors", "placement_timeout")
 _LISTS = (
-    *("docs", "search", "domains", "allow_hosts", "tools"),
+    *("docs", "retrievers", "search", "domains", "allow_hosts", "tools"),
     *("middleware", "skills", "roles", "researchers"),
 )
 
@@ -135,6 +144,14 @@ class Settings(BaseModel):
     max_concurrency: Positive | None = None
 
     docs: tuple[Path, ...] = ()
+    retrievers: tuple[Any, ...] = ()
+    embed_model: str | Path | None = None
+    embed_base_url: str | None = None
+    embed_price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    rerank_model: str | Path | None = None
+    rerank_base_url: str | None = None
+    rerank_price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    search_actors: Annotated[Count, Field(le=1000)] | None = None
     search: tuple[Any, ...] | None = None
     search_urls: dict[str, str] = {}
     domains: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ from ray_agents.config.extensions import (
 from ray_agents.config.mcp_servers import mcp_tools
 from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings
+from ray_agents.config.retrieval import unpriced_encoders
 from ray_agents.config.roles import resolve_roles
 from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.codec import check_storable
@@ -32,7 +33,16 @@ from ray_agents.core.specs import Level, ModelSpec, Role, RunSpec, Skill
 from ray_agents.middleware import load_middleware
 from ray_agents.tools import BUILT_IN as BUILT_IN_TOOLS
 
-_HOLD_OBJECTS = ("model", "small_model", "fallback_model", "check_model", "tools", "middleware", "search")
+_HOLD_OBJECTS = (
+    "model",
+    "small_model",
+    "fallback_model",
+    "check_model",
+    "tools",
+    "middleware",
+    "search",
+    "retrievers",
+)
 READER_SEARCH_TOKENS = 600  # a model that cannot plan reads slowly, and loses its way in more
 
 
@@ -90,6 +100,7 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
         labels=settings.labels,
         check_model=checks.name,
     )
+    warnings += unpriced_encoders(spec.sources, settings.max_cost is not None)
     check_storable(RunStarted(spec))
     return ResolvedRun(spec, replace(objects, keys=keys_for(spec)), warnings)
 
@@ -104,9 +115,12 @@ def resolve_resumed_run(spec: RunSpec, settings: Settings, given: Mapping[str, A
         given.get("max_cost") or cap < (spec.level.limits.max_cost or math.inf)
     ):
         require_prices(spec.models.values())
+        list(unpriced_encoders(spec.sources, capped=True))
         spec = spec.with_cap(cap)
     objects = CallerObjects(
-        keys_for(spec), caller_tools((*spec.imports, *settings.tools)), backends=caller_backends(settings)
+        keys_for(spec),
+        caller_tools((*spec.imports, *settings.tools)),
+        backends=caller_backends(settings, spec.sources.retrievers),
     )
     objects.tools.update(mcp_tools(settings.mcp, spec.needs).tools)
     if lost := [part for part in spec.needs if part.startswith("tool mcp__") and part not in objects.by_name]:

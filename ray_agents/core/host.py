@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from ray_agents.core.budget import Limits
 from ray_agents.core.events import Event, Stored
-from ray_agents.core.evidence import Cited, Passage
+from ray_agents.core.evidence import Cited
 from ray_agents.core.messages import Reply, Request
 from ray_agents.core.result import AgentSummary, Report
 from ray_agents.core.specs import ModelSpec
@@ -91,14 +91,11 @@ FILES = "file:"  # the prefix under which the store holds files for the user, as
 
 
 @dataclass
-class SearchDocs(Ask[list[Passage]]):
-    query: str
-    limit: int
+class LookUp(Ask[Any]):
+    """Use the index of the run's files, or a small local model. `retrieval.service` has the methods."""
 
-
-@dataclass
-class ReadDoc(Ask[list[Passage]]):
-    url: str
+    method: str
+    arguments: tuple[Any, ...]
 
 
 @dataclass

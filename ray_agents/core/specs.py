@@ -95,6 +95,8 @@ class Level:
         min_novelty: The share of a wave's sources and findings that must be new for another to start.
         whole_reports: The merger reads the reports themselves beside the findings.
         compare_findings: A model joins agents' paraphrases, and tells which conflicts the answer settles.
+        document_tools: `search` and `fetch_url` take a document's name, its pages and its sections.
+        overview_tokens: The most that the prompt says of what the documents are. It needs `document_tools`.
         mend_flags: An agent is shown the flagged statements of its answer once, and may mend them.
     """
 
@@ -125,6 +127,8 @@ class Level:
     min_novelty: float = 0.2
     whole_reports: bool = False
     compare_findings: bool = False
+    document_tools: bool = False
+    overview_tokens: int = 1500
     mend_flags: bool = False
     sandbox: Literal["monty", "cpython"] = "monty"
 
@@ -229,6 +233,16 @@ class Sources:
     search_urls: dict[str, str] = field(default_factory=dict)  # base URLs, by back end
     filters: Filters = field(default_factory=Filters)
     allow_hosts: tuple[str, ...] = ()  # private hosts or networks that may be fetched
+    retrievers: tuple[str, ...] = ()  # the caller's own, by name or as "module:object"
+    overview: str = ""  # what the documents are, for the prompt
+    embed_model: ModelSpec | None = None
+    rerank_model: ModelSpec | None = None  # its `price.input` is for one search
+    search_actors: int | None = None  # None: as many as the load calls for
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether there are files or retrievers."""
+        return bool(self.docs or self.retrievers)
 
 
 @dataclass(frozen=True)

@@ -1,167 +1,219 @@
-"""Passages in SQLite, with FTS5 over their terms."""
+"""Reading an index: searching it, and listing and opening its documents."""
 
+import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import accumulate
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from ray_agents.core.errors import UsageError
+from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Passage
-from ray_agents.documents.passages import sections
-from ray_agents.documents.ranking import Entry, search, subject_of
-from ray_agents.documents.readers import Page
-from ray_agents.documents.terms import terms
+from ray_agents.documents import files as naming
+from ray_agents.documents.corpus import PASSAGES, IndexCorpus, passage_of
+from ray_agents.documents.files import File
+from ray_agents.documents.names import name_terms
+from ray_agents.documents.ranking import search
+from ray_agents.documents.retriever import DocumentInfo, DocumentQuery
+from ray_agents.documents.rows import field_name, field_value, number
+from ray_agents.documents.sections import on_pages, split_pages
+from ray_agents.documents.store import WORDS, connect, revision
+from ray_agents.documents.vectors import Vector, VectorIndex, vector_file
+from ray_agents.documents.words import Words
 
-VERSION = 1  # raise it when the tables, the terms or the cutting of passages change
-# How many passages FTS5 hands to the ranker, and how many it may score to find them: for the query's
-# own terms, and for the names in each of its best matches.
-_CANDIDATES, _SCORED = 60, 10_000
-_BY_NAME, _SCORED_BY_NAME = 25, 600
-
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN;
-CREATE TABLE files (id INTEGER PRIMARY KEY, url TEXT UNIQUE, stamp TEXT, problem TEXT);
-CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, file INTEGER, fragment TEXT, title TEXT, text TEXT, subject TEXT
-);
-CREATE INDEX places ON passages (file);
-CREATE INDEX subjects ON passages (subject);
-CREATE VIRTUAL TABLE terms USING fts5(title, body, tokenize = ascii);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
-_PASSAGES = "SELECT url || fragment, title, text FROM passages JOIN files ON file = files.id"
+MAX_READ = 50_000  # passages at once
+_OPERATORS = ("=", "!=", "<", "<=", ">", ">=")
 
 
 class Index:
-    """One connection, for one thread at a time. A file is indexed whole or not at all."""
+    """Any thread may use it, one at a time. It follows the changes that other processes make."""
 
-    def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-
-    @classmethod
-    def create(cls, path: Path) -> "Index":
-        """Open for writing. An index is only a cache, so one that is damaged or of another version goes."""
-        version = None
-        with closing(cls(path)) as old, suppress(sqlite3.DatabaseError):
-            old.stamps()
-            (version,) = old._db.execute("PRAGMA user_version").fetchone()
-        if version != VERSION:
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            with closing(cls(path)) as new:
-                new._db.executescript(_SCHEMA)
-        index = cls(path)
-        index._db.execute("PRAGMA synchronous = NORMAL")
-        return index
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.RLock()
+        self._open: _Revision | None = None
 
     def close(self) -> None:
-        self._db.close()
+        with self._lock:
+            if self._open:
+                self._open.db.close()
+            self._open = None
+
+    def search(self, query: DocumentQuery, model: str = "", vector: Vector = b"") -> list[Passage]:
+        """The best passages first. With the query's `vector` from `model`, by meaning as well as by words."""
+        with self._reading() as index:
+            files, documents = index.scope(query)
+            if query.limit < 1 or [] in (files, documents):
+                return []
+            corpus = index.corpus.narrowed(files, documents, index.vectors(model) if vector else None, vector)
+            return search(query.text, corpus, query.limit)
+
+    def read(self, url: str) -> list[Passage]:
+        """A document by its URL or name, or what follows `#`. Only the index is read, never the disk.
+
+        Nothing, if there is no such document.
+        """
+        address, pages = split_pages(url.strip())
+        with self._reading() as index:
+            found, fragment = index.named(address, naming.called)
+            if len(found) > 1:
+                names = ", ".join(file.name for file in found[:10])
+                raise ToolError(f"{len(found):,} documents are called that. Give one's whole name: {names}")
+            passages = index.passages(found[0], fragment) if found else []
+        return on_pages(passages, pages) if pages and passages else passages
+
+    def list_documents(self, query: DocumentQuery, offset: int = 0) -> list[DocumentInfo]:
+        """Files. Records are listed if the query has conditions, or names nothing but their file."""
+        with self._reading() as index:
+            files = index.files
+            if text := query.text.strip():
+                files = naming.within(files, text) or index.with_words(text)
+            by_id = {file.id: file for file in files}
+            _, documents = index.scope(query)
+            if documents is None and not (text and len(files) == 1 and files[0].records):
+                return [file.info for file in files[offset : offset + query.limit]]
+            rows = index.db.execute(
+                """SELECT file, record, documents.title, documents.date FROM documents
+                JOIN files ON file = files.id WHERE file IN (SELECT value FROM json_each(?1))
+                AND (?2 = 'null' OR documents.id IN (SELECT value FROM json_each(?2)))
+                ORDER BY name, documents.id LIMIT ?3 OFFSET ?4""",
+                [json.dumps([*by_id]), json.dumps(documents), query.limit, offset],
+            )
+            return [
+                DocumentInfo(f"{by_id[file].name}#{record}", title, day) if record else by_id[file].info
+                for file, record, title, day in rows
+            ]
+
+    def files(self) -> list[File]:
+        """Those that have any text, by name."""
+        with self._reading() as index:
+            return index.files
+
+    def undated(self) -> int:
+        """How many documents no date filter can judge."""
+        return sum(file.undated for file in self.files())
+
+    def faults(self) -> tuple[list[str], list[str]]:
+        """Why each file that was not read was not, and what was left out of the others."""
+        with self._reading() as index:
+            rows = index.db.execute("SELECT problem, warnings FROM files ORDER BY url").fetchall()
+        return [problem for problem, _ in rows if problem], [w for _, kept in rows for w in json.loads(kept)]
+
+    def keys(self) -> list[int]:
+        """Of the vectors that its passages need, in the passages' order."""
+        with self._reading() as index:
+            return [
+                *dict.fromkeys(key for (key,) in index.db.execute("SELECT key FROM passages ORDER BY id"))
+            ]
+
+    def by_keys(self, keys: Iterable[int]) -> dict[int, Passage]:
+        with self._reading() as index:
+            query = f"{PASSAGES} WHERE key IN (SELECT value FROM json_each(?))"
+            return {row["key"]: passage_of(row) for row in index.db.execute(query, [json.dumps([*keys])])}
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self._db.execute("BEGIN")
-        with self._db:
-            yield
+    def _reading(self) -> Iterator["_Revision"]:
+        with self._lock:
+            try:
+                if not (current := revision(self.folder)):
+                    raise ToolError(f"The index {self.folder} has been deleted. Ask again to build it anew.")
+                if self._open is None or self._open.name != current:
+                    self.close()
+                    self._open = _Revision(self.folder, current)
+                self._open.db.execute("BEGIN")
+                with self._open.db:
+                    yield self._open
+            except sqlite3.DatabaseError as error:
+                raise ToolError(f"The index {self.folder} is damaged ({error}): delete it.") from None
 
-    def stamps(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT url, stamp FROM files"))
 
-    def problems(self) -> list[str]:
-        return [
-            row[0] for row in self._db.execute("SELECT problem FROM files WHERE problem > '' ORDER BY url")
-        ]
+class _Revision:
+    """The index between two changes, with what is worth keeping in memory until the next."""
 
-    def is_empty(self) -> bool:
-        return not self._db.execute("SELECT 1 FROM passages LIMIT 1").fetchone()
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name, self.db = name, connect(folder)
+        self.db.row_factory = sqlite3.Row
+        columns = "id, url, name, title, date, pages, records, fields, passages, undated"
+        rows = self.db.execute(f"SELECT {columns} FROM files WHERE passages ORDER BY name")
+        self.files = [File(*row) for row in rows]
+        self.corpus = IndexCorpus(self.db, Words(folder / WORDS), self.files)
+        self._folder = folder
+        self.vectors = lru_cache(2)(self._vectors)
+        self.named = lru_cache(256)(self._named)
 
-    def put(self, url: str, stamp: str, pages: Iterable[Page]) -> None:
-        """Replace a file's passages. If it cannot be read, keep the reason instead."""
-        try:
-            with self.transaction():
-                file = self._replace(url, stamp, "")
-                for page in pages:
-                    self._add(file, page)
-        except UsageError as error:
-            with self.transaction():
-                self._replace(url, stamp, str(error).encode(errors="replace").decode())
+    def _vectors(self, model: str) -> VectorIndex | None:
+        return VectorIndex(path) if (path := vector_file(self._folder, model)).exists() else None
 
-    def remove(self, url: str) -> None:
-        with self.transaction():
-            self._delete(url)
+    def _named(self, typed: str, match: naming.Match) -> tuple[list[File], str]:
+        """The files, and the fragment that follows. A file's own name may hold a `#` too."""
+        splits = [(typed[:n], typed[n + 1 :]) for n, mark in enumerate(typed[:1000]) if mark == "#"][:5]
+        if not typed.lower().startswith("file:") and (whole := naming.called(self.files, typed)):
+            return whole, ""
+        for name, fragment in splits or [(typed, "")]:
+            if name and (found := match(self.files, name)):
+                return found, fragment
+        return [], ""
 
-    def _delete(self, url: str) -> None:
-        for (file,) in self._db.execute("SELECT id FROM files WHERE url = ?", [url]).fetchall():
-            self._db.execute(
-                "DELETE FROM terms WHERE rowid IN (SELECT id FROM passages WHERE file = ?)", [file]
+    def passages(self, file: File, fragment: str) -> list[Passage]:
+        select = f"{PASSAGES} WHERE file = ? {{}} ORDER BY passages.id"
+        if file.records and fragment:
+            rows = self.db.execute(
+                select.format("AND record IN (?, ?)"), [file.id, fragment, unquote(fragment)]
             )
-            self._db.execute("DELETE FROM passages WHERE file = ?", [file])
-            self._db.execute("DELETE FROM files WHERE id = ?", [file])
+            if passages := [*map(passage_of, rows)]:
+                return passages
+        if file.passages > MAX_READ:
+            raise ToolError(f"{file.name} is too large to open whole. Search within it, and open one record.")
+        passages = [*map(passage_of, self.db.execute(select.format(""), [file.id]))]
+        if not fragment:
+            return passages
+        wanted = unquote(fragment).casefold()
+        if found := [p for p in passages if unquote(p.url.partition("#")[2]).casefold() == wanted]:
+            return found
+        raise ToolError(f"{file.name} has no #{fragment[:100]}. Leave that out to open all of it.")
 
-    def _replace(self, url: str, stamp: str, problem: str) -> int | None:
-        self._delete(url)
-        return self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?)", [url, stamp, problem]).lastrowid
+    def with_words(self, text: str) -> list[File]:
+        """The files that have all these words in their path, title or cover."""
+        ids = {file.id for file in self.files}
+        for term in name_terms(text[:200]) or [""]:
+            ids &= {file for (file,) in self.db.execute("SELECT file FROM names WHERE term = ?", [term])}
+        return [file for file in self.files if file.id in ids]
 
-    def _add(self, file: int | None, page: Page) -> None:
-        title, subject = " ".join(terms(page.title)), subject_of(page.title)
-        for passage, section in zip(page.passages, sections(page.passages), strict=True):
-            fragment = "".join(passage.url.partition("#")[1:])
-            values = [file, fragment, page.title, passage.text, subject]
-            row = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
-            body = " ".join(terms(f"{passage.text}\n{section}"))
-            self._db.execute("INSERT INTO terms (rowid, title, body) VALUES (?, ?, ?)", [row, title, body])
+    def scope(self, query: DocumentQuery) -> tuple[list[int] | None, list[int] | None]:
+        """The ids of the files and of the documents that the query's filters allow. None is all."""
+        files, tests = None, dict[str, Collection[object]]()
+        if query.within.strip():
+            found, fragment = self.named(split_pages(query.within.strip())[0], naming.within)
+            if not found:
+                raise ToolError(f"No document, folder or pattern is called {query.within[:200]!r}.")
+            files = [file.id for file in found]
+            if fragment and found[0].records:
+                tests["record IN (?, ?)"] = [fragment, unquote(fragment)]
+        if query.after or query.before:
+            period = [str(query.after or ""), str(query.before or "9999-12-31")]
+            tests["(date = '' OR date BETWEEN ? AND ?)"] = period
+        for n, condition in enumerate(query.where[:20]):
+            test, values = self._test(*condition)
+            tests[f"id IN (SELECT document FROM fields AS f{n} WHERE name = ? AND {test})"] = values
+        if not tests:
+            return files, None
+        values = [value for given in tests.values() for value in given]
+        rows = self.db.execute(f"SELECT id FROM documents WHERE {' AND '.join(tests)}", values)
+        return files, [id for (id,) in rows]
 
-    def read(self, url: str, fragment: str) -> list[Passage]:
-        rows = self._db.execute(f"{_PASSAGES} WHERE url = ? ORDER BY passages.id", [url])
-        return [
-            Passage(*row) for row in rows if not fragment or unquote(row[0].partition("#")[2]) == fragment
-        ]
-
-    def search(self, query: str, limit: int) -> list[Passage]:
-        found: dict[tuple[str, str], Passage] = {}
-        for entry in search(query, _Corpus(self._db, max(_CANDIDATES, limit))):  # copies of a file count once
-            found.setdefault((entry.passage.title, entry.passage.text), entry.passage)
-        return list(found.values())[: max(0, limit)]
-
-
-class _Corpus:
-    """The index as the ranker sees it. Terms hold no quotes, so a quoted phrase is never syntax."""
-
-    def __init__(self, db: sqlite3.Connection, candidates: int) -> None:
-        self._db = db
-        self._candidates = candidates
-        self.size: int = db.execute("SELECT count(*) FROM passages").fetchone()[0]
-
-    def count(self, phrase: str) -> int:
-        return int(self._db.execute("SELECT count(*) FROM terms(?)", [f'"{phrase}"']).fetchone()[0])
-
-    def matching(self, counts: dict[str, int]) -> list[Entry]:
-        return self._best(_rarest(counts, _SCORED), self._candidates) if counts else []
-
-    def naming(self, counts: dict[str, int]) -> Iterator[Entry]:
-        for name in counts:
-            yield from self._entries("SELECT id FROM passages WHERE subject = ? LIMIT 3", name)
-        if counts and min(counts.values()) <= _SCORED_BY_NAME:
-            yield from self._best(_rarest(counts, _SCORED_BY_NAME), _BY_NAME)
-
-    def _best(self, match: str, limit: int) -> list[Entry]:
-        return self._entries("SELECT rowid AS id FROM terms(?) ORDER BY bm25(terms, 3) LIMIT ?", match, limit)
-
-    def _entries(self, ids: str, *values: str | int) -> list[Entry]:
-        rows = self._db.execute(
-            f"""SELECT passages.id, url || fragment, passages.title, text, terms.title, body
-            FROM ({ids}) AS chosen CROSS JOIN passages USING (id) CROSS JOIN files ON file = files.id
-            CROSS JOIN terms ON terms.rowid = chosen.id""",
-            values,
-        )
-        return [Entry(row[0], Passage(*row[1:4]), *row[4:]) for row in rows]
-
-
-def _rarest(counts: dict[str, int], budget: int) -> str:
-    """Scoring takes time for each passage that matches, and common terms add little. So they are left out."""
-    phrases = sorted(counts, key=counts.__getitem__)
-    affordable = sum(total <= budget for total in accumulate(map(counts.__getitem__, phrases)))
-    return " OR ".join(f'"{phrase}"' for phrase in phrases[: max(1, affordable)])
+    def _test(self, field: str, operator: str, value: str) -> tuple[str, list[object]]:
+        name, amount = field_name(field), number(value)
+        if not self.db.execute("SELECT 1 FROM fields WHERE name = ? LIMIT 1", [name]).fetchone():
+            known = dict.fromkeys(name for file in self.files for name in json.loads(file.fields))
+            listed = f"The fields are: {', '.join([*known][:40])}." if known else "There are no records."
+            raise ToolError(f"No record has the field {field[:80]!r}. {listed}")
+        if operator not in _OPERATORS:
+            raise ToolError(f"A condition's operator is one of {' '.join(_OPERATORS)}.")
+        if amount is None:
+            return f"value {operator} ?", [name, field_value(value)]
+        # A year can be held against a whole date.
+        dated = f"value GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]*' AND substr(value, 1, 4) {operator} ?"
+        other = "OR (number IS NULL AND value NOT GLOB '[0-9][0-9][0-9][0-9]-*')" * (operator == "!=")
+        return f"(number {operator} ? OR ({dated}) {other})", [name, amount, value.strip()]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class Reading:
 
 def read_files(
     paths: Iterable[Path], prepare: Prepare | None = None, *, processes: int | None = None
-) -> Iterator[Reading]:
+) -> Generator[Reading, None, None]:
     """A `Reading` for each file, as it ends. `prepare` runs on each document, in the reading process."""
     sizes = {path: _size(path) for path in paths}
     waiting = sorted(sizes, key=sizes.__getitem__, reverse=True)  # so that no long file is left for last

@@ -13,6 +13,7 @@ _UNSPACED = f"{CJK}\U00020000-\U0003134f{_SOUTHEAST_ASIAN}"
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts, whose vowels are not letters to `\w`
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200c\u200d]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_MARKS = re.compile("[\u00a0\u2010-\u2022§¶©®→]")  # often all that keeps a text from the fast path
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 _PLURAL = re.compile(r"(?<=[a-z]{2}[a-rtv-z])s$")
@@ -33,13 +34,19 @@ STOP_WORDS = frozenset(_COMMON.split())
 
 def terms(text: str) -> list[str]:
     """Word stems without case or accents. Scripts without spaces give a, ab, b, bc, c for abc."""
-    if text.isascii():
+    if text.isascii() or (text := _MARKS.sub(" ", text)).isascii():
         return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN)
     found: list[str] = []
     for run, word in _WORD.findall(unicodedata.normalize("NFC", text)):
         found += [_stem(word)] if word else [run[n // 2 : (n + 3) // 2] for n in range(2 * len(run) - 1)]
     return found
+
+
+@lru_cache(maxsize=16)  # passages in a row mostly have the same
+def context_terms(context: str) -> str:
+    """Terms joined by spaces. Each heading, and each line of a table's top, stays a phrase of its own."""
+    return " | ".join(" ".join(terms(part)) for part in re.split(r" > |\n", context))
 
 
 def keywords(text: str) -> list[str]:

@@ -3,21 +3,28 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
 from ray_agents.config.resolve import ResolvedRun
+from ray_agents.config.retrieval import encoders
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.resources import Resources
+from ray_agents.core.specs import RunSpec
+from ray_agents.models.encoders import download
 from ray_agents.tools.code import check_sandbox
 
 
 async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
     spec, warnings = resolved.spec, resolved.warnings
-    if spec.sources.docs:
-        skipped = await anyio.to_thread.run_sync(_index, spec.sources.docs, home, abandon_on_cancel=True)
+    for job, model in encoders(spec.sources).items():
+        if model.provider == "local":
+            await anyio.to_thread.run_sync(download, job, model.name, abandon_on_cancel=True)
+    if spec.sources.has_documents:
+        spec, skipped = await _prepare_documents(spec, resolved.objects, home)
         warnings = [*warnings, *skipped]
     if spec.level.sandbox == "cpython":
         if "run_code" in {*spec.level.tools, *(t for role in spec.roles.values() for t in role.tools or ())}:
@@ -35,11 +42,27 @@ async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) 
     return ResolvedRun(replace(spec, models=models), resolved.objects, warnings)
 
 
-def _index(paths: tuple[str, ...], home: Path) -> list[str]:
-    from ray_agents.documents.collection import Documents
+async def _prepare_documents(spec: RunSpec, objects: CallerObjects, home: Path) -> tuple[RunSpec, list[str]]:
+    """Index the files, and say in the spec what there is. A resumed run keeps what its prompt said."""
+    sources, parts, warnings = spec.sources, [], []
+    if sources.docs:
+        from ray_agents.documents.files import overview
+        from ray_agents.driver.indexing import embed_index, update_index
+        from ray_agents.driver.standalone import standalone_agent, standalone_run
 
-    with closing(Documents(paths, home)) as documents:
-        return documents.update()
+        indexed = await update_index(sources.docs, home)
+        warnings += indexed.update.warnings
+        room = min(spec.level.overview_tokens, spec.models["main"].context_window // 20)
+        parts.append(overview(indexed.files, room))
+        # Vectors that cost money are made by the run itself, on its ledger.
+        if sources.embed_model and sources.embed_model.provider == "local":
+            async with standalone_agent(standalone_run(sources), objects, home, warnings.append) as agent:
+                await embed_index(agent)
+    for retriever in (objects.backends[name] for name in sources.retrievers):
+        parts.append(f"{retriever.name}: {getattr(retriever, 'description', '') or 'a search engine'}")
+    if spec.level.document_tools and not sources.overview:
+        spec = replace(spec, sources=replace(sources, overview="\n\n".join(parts)))
+    return spec, warnings
 
 
 @asynccontextmanager

@@ -18,6 +18,7 @@ from ray_agents.core.tool_output import ToolOutput
 
 SHORT_PAGE = 400  # tokens; choosing among so few would cost more than it saves
 MAX_CALLS = 4  # for one page
+REPLY_TOKENS = 4096  # the reply is a few numbers, but some models think first whatever they are told
 MAX_TASK = 2000  # characters
 _ONLY_NUMBERS = re.compile(r"(?:[\W\d]|and|passages?|numbers?|json|none)*", re.IGNORECASE)
 
@@ -27,9 +28,9 @@ class Extraction(Middleware):
     """The small model points at passages by number, so what the agent reads is the page's own words.
 
     Args:
-        method: "lexical" never calls a model. "auto" does, unless the small model is one that cannot plan.
+        method: "lexical" never calls the small model. "auto" does, unless it is local or cannot plan.
         max_passages: The most that the model may choose from one page.
-        ranked_passages: How many the lexical ranker keeps.
+        ranked_passages: How many the ranker keeps.
         read_tokens: The most of one page that the model reads. Of a longer page it gets the best ranked.
         timeout: Seconds that the model may take over one page, before the ranker takes over.
     """
@@ -54,11 +55,11 @@ class Extraction(Middleware):
         page = output.page
         if len(page) < 2 or sum(map(_tokens, page)) <= SHORT_PAGE:
             return output
-        from ray_agents.documents.ranking import rank
+        from ray_agents.retrieval.semantic import rank_page
 
         asked = str(call.arguments.get("focus") or "").strip()
         focus = asked or _last_query(agent)
-        ranked = await anyio.to_thread.run_sync(rank, asked or f"{focus}\n{agent.task}", page)
+        ranked = await rank_page(agent, asked or f"{focus}\n{agent.task}", page)
         chosen = await self._choose(agent, page, ranked, focus)
         best = chosen[: self.max_passages] if chosen else ranked[: self.ranked_passages]
         kept = sorted(_fitting(best, page, agent.model.context_window // 6))
@@ -72,12 +73,14 @@ class Extraction(Middleware):
     ) -> list[int] | None:
         """The model's choice, best first, or None if the ranker must do the job."""
         small = agent.run.models["small"]
-        if self.method == "lexical" or (self.method == "auto" and not small.plans):
+        slow = small.provider == "local" or not small.plans  # a CPU reads some 30 tokens a second
+        if self.method == "lexical" or (self.method == "auto" and slow):
             return None
         task = clip(agent.task, MAX_TASK)
         if focus:
             task = agent.run.prompt("extraction_focus", task=task, focus=clip(focus, MAX_TASK))
-        size = small.context_window * 3 // 5
+        dearer = small.price.tiers[0][0] if small.price and small.price.tiers else small.context_window
+        size = min(small.context_window, dearer) * 3 // 5
         parts = _split(sorted(_fitting(ranked, page, min(self.read_tokens, MAX_CALLS * size))), page, size)
         with anyio.move_on_after(self.timeout):
             choices = await asyncio.gather(*(self._ask(agent, page, part, task) for part in parts))
@@ -93,8 +96,8 @@ class Extraction(Middleware):
         shown = render((n + 1, page[n]) for n in part)
         prompt = agent.run.prompt("extraction", passages=shown, task=task, most=self.max_passages)
         try:
-            # A model that reasons needs room for that. One that cannot plan would only ramble.
-            reply = await agent.complete(prompt, purpose="extraction", max_tokens=1024 if small.plans else 32)
+            most = REPLY_TOKENS if small.plans else 32  # one that cannot plan would only ramble
+            reply = await agent.complete(prompt, purpose="extraction", max_tokens=most)
         except OverBudget:
             return None
         except ModelError as error:

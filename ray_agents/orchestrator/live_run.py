@@ -122,8 +122,8 @@ class LiveRun:
                 return await state.store.claim(agent, request.key)
             case host.Recall():
                 return state.store.recall(request.prefix)
-            case host.SearchDocs() | host.ReadDoc():
-                return await self._services.look_up(state.run.sources.docs, request)
+            case host.LookUp():
+                return await self._services.look_up(state.run.sources, request)
             case host.Relay():
                 return await self._services.relay(request)
             case host.Spawn():

@@ -24,7 +24,7 @@ from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.live_run import LiveRun
 from ray_agents.orchestrator.rate_limits import Pacer, Throttle
 from ray_agents.orchestrator.scheduler import Placement, Scheduler, Shared
-from ray_agents.orchestrator.services import Services
+from ray_agents.orchestrator.services import Searchers, Services
 from ray_agents.orchestrator.state import RunState
 from ray_agents.worker.worker import Worker
 
@@ -41,12 +41,14 @@ class _Entry:
 
 
 class Orchestrator:
-    def __init__(self, home: Path, max_actors: int | None, node: str) -> None:
+    def __init__(
+        self, home: Path, max_actors: int | None, node: str, searchers: Searchers | None = None
+    ) -> None:
         self._updates: protocol.Outbox[protocol.ToCaller] = protocol.Outbox()
         self._journal = Journal(home)
         self._writer = JournalWriter(self._journal, self._updates, self._suspend_all)
         self._shared = Shared(self._journal, self._writer, ActorSlots(max_actors, self._updates))
-        self._services = Services(home)
+        self._services = Services(home, searchers)
         self._pacer = Pacer()
         self._throttles: dict[tuple[str, str, RateLimit | None], Throttle] = {}
         self._runs: dict[str, _Entry] = {}

@@ -51,8 +51,10 @@ class OrchestratorActor:
 
     async def open(self, setup: Setup, max_actors: int) -> None:
         from ray_agents.orchestrator.orchestrator import Orchestrator
+        from ray_agents.runtime.search_actors import SearchActors
 
-        self._orchestrator = Orchestrator(setup.home, max_actors, setup.node)
+        searchers = SearchActors(setup.home, setup.node, setup.import_paths)
+        self._orchestrator = Orchestrator(setup.home, max_actors, setup.node, searchers)
         self._tasks.add(asyncio.create_task(self._forward_updates()))
         setup.apply()
 

@@ -63,18 +63,20 @@ def with_sites(text: str, domains: tuple[str, ...]) -> str:
     return " ".join([text, *terms, *(f"-site:{domain}" for domain in barred[:3])])
 
 
-def passes(hit: Hit, query: Query) -> bool:
-    """Whether the hit is a web page that the filters allow. One without a date passes any date filter."""
+def passes(hit: Hit, query: Query, any_identifier: bool = False) -> bool:
+    """Whether the filters allow the hit. One without a date passes any date filter.
+
+    It must be a web page, unless it is from a back end that may use `any_identifier`.
+    """
     try:
         url = urlsplit(hit.url)
-        host = (url.hostname or "").rstrip(".").encode("idna").decode()
+        scheme, host = url.scheme, (url.hostname or "").rstrip(".").encode("idna").decode()
     except ValueError:
-        return False
+        scheme = host = ""
     wanted, barred = included(query.filters.domains), excluded(query.filters.domains)
     first, last = earliest(query) or date.min, query.filters.before or date.max
     return (
-        url.scheme in ("http", "https")
-        and bool(host)
+        bool(hit.url if any_identifier else scheme in ("http", "https") and host)
         and (not wanted or _within(host, wanted))
         and not _within(host, barred)
         and (hit.published is None or first <= hit.published <= last)

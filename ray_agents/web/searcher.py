@@ -43,7 +43,8 @@ async def _first_answer(agent: Agent, query: Query) -> list[Hit]:
             failures.append(agent.redact(f"Search with {name} failed: {str(error).rstrip('.')}."))
             agent.warn(failures[-1])
         else:
-            return [hit for hit in hits if len(hit.url) <= MAX_URL and passes(hit, query)][: query.limit]
+            own = name in agent.backends
+            return [hit for hit in hits if len(hit.url) <= MAX_URL and passes(hit, query, own)][: query.limit]
     raise unaffordable or ToolError(" ".join(failures))
 
 

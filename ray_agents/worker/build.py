@@ -34,8 +34,8 @@ class AgentBuilder:
     async def build(self, spec: AgentSpec, host: Host) -> Agent:
         run = self.run
         objects = self.packed if isinstance(self.packed, CallerObjects) else unpack(self.packed)
-        names = [name for name in spec.tools if name in objects.tools or _has_use(run, name)]
-        tools = {name: objects.tools.get(name) or load_tool(name) for name in names}
+        names = [name for name in spec.tools if name in objects.tools or _has_use(run, spec, name)]
+        tools = {name: objects.tools.get(name) or load_tool(name, run) for name in names}
         options = run.level.middleware_options
         middleware = [
             objects.middleware.get(n) or load_middleware(n, options.get(n, {})) for n in spec.middleware
@@ -79,12 +79,16 @@ class _Relayed:
         return await self.host.ask(Relay(self.model, request))
 
 
-def _has_use(run: RunSpec, tool: str) -> bool:
+def _has_use(run: RunSpec, agent: AgentSpec, tool: str) -> bool:
     sources = run.sources
     if tool == "search":
-        return bool(sources.docs or sources.search)
+        return bool(sources.has_documents or sources.search)
+    if tool == "list_documents":  # a role that is denied the documents is denied their names too
+        return sources.has_documents and "search" in agent.tools
+    if tool == "outline":
+        return sources.has_documents and "fetch_url" in agent.tools
     if tool == "fetch_url":
-        return bool(sources.docs or sources.search or sources.allow_hosts)
+        return bool(sources.has_documents or sources.search or sources.allow_hosts)
     return tool != "load_skill" or bool(run.skills)
 
 

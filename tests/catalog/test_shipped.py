@@ -53,7 +53,7 @@ def test_each_level_adds_to_the_one_before():
     fast, low, medium, high, xhigh, ultra = levels = list_levels()
     assert [level.limits.max_steps for level in levels] == [1, 5, 15, 40, 300, 300]
     assert (fast.tools, fast.opening_search, fast.middleware) == (("search",), True, ("compaction",))
-    assert low.tools == ("search", "fetch_url")
+    assert low.tools == ("search", "fetch_url", "list_documents", "outline")
     assert medium.tools == high.tools == (*low.tools, "load_skill")
     assert xhigh.tools == ultra.tools == (*high.tools, "run_code", *TEAM)
     assert high.limits.max_tool_calls == 40

@@ -1,6 +1,6 @@
 import pytest
 
-from ray_agents.documents.collection import Documents
+from tests.documents.library import Library
 
 
 @pytest.fixture
@@ -19,6 +19,6 @@ def write(tmp_path):
 @pytest.fixture
 def documents(tmp_path, home):
     (tmp_path / "docs").mkdir(exist_ok=True)
-    documents = Documents([str(tmp_path / "docs")], home)
+    documents = Library([str(tmp_path / "docs")], home)
     yield documents
     documents.close()

@@ -9,6 +9,7 @@ from tests.middleware.harness import FACT, filler, in_order, passage_lines, run
 from tests.support.model_server import Call, Fail, ModelServer, Silence
 from tests.support.site import Site, article
 
+FIRST = "medium@2026-12-25.0"  # whose small model reads up to 60,000 tokens of a page
 OTHER = "Ishbel Morrison tended the lamp for forty winters, and rowed out to it each evening."
 PARAPHRASE = "Its beam has shone over the Minch since the autumn of 1862."
 
@@ -101,13 +102,13 @@ async def test_a_slow_small_model_is_not_waited_for(fetch):
 
 
 async def test_a_page_too_dear_to_read_is_ranked(fetch):
-    result, server = await fetch(page(FACT, before=700), "1", price=(1, 1), max_cost=0.05)
+    result, server = await fetch(page(FACT, before=700), "1", price=(1, 1), max_cost=0.05, effort=FIRST)
     assert (FACT in server.shown[0], server.asides, result.stop_reason) == (True, [], "answered")
 
 
 async def test_the_model_reads_a_long_page_in_parts_that_fit(fetch):
     long = page(PARAPHRASE, before=654, after=72)  # at character 180,000 of 200,000
-    _, server = await fetch(long, pointing_at("Minch"), window=32_000, context_window=32_000)
+    _, server = await fetch(long, pointing_at("Minch"), window=32_000, context_window=32_000, effort=FIRST)
     assert (PARAPHRASE in server.shown[0], len(server.asides), server.rejected) == (True, 3, [])
 
 

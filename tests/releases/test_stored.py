@@ -12,7 +12,7 @@ import pytest
 from ray_agents import Researcher, UsageError
 from ray_agents.catalog.levels import load_level
 from ray_agents.core.codec import decode, encode
-from ray_agents.documents.index import Index
+from ray_agents.documents.store import index_folder
 from ray_agents.evals.watching import Seen
 from tests.releases.stored_runs import ANSWER, options
 from tests.support.cli import cli
@@ -51,9 +51,14 @@ async def test_a_finished_run_is_read_and_an_interrupted_one_resumed(home):
     assert list((home / "locks").iterdir()) == []
 
 
-def test_the_index_the_level_and_the_watch_list_open(home):
-    with closing(Index.create(home / "indexes/example.sqlite")) as index:
-        assert [passage.url for passage in index.search("bridges opening", 5)] == ["file:///docs/bridge.md"]
+def test_an_index_is_only_a_cache_so_a_new_one_is_built_beside_it(home, docs):
+    old = (home / "indexes/example.sqlite").rename(index_folder([str(docs)], home).with_suffix(".sqlite"))
+    before = old.read_bytes()
+    assert "bridge.md" in cli("search", "bridges opening", "--docs", docs).stdout
+    assert old.read_bytes() == before
+
+
+def test_the_level_and_the_watch_list_open(home):
     assert (load_level("audit").search_tokens, load_level("audit").limits.max_steps) == (6000, 15)
     assert Seen("audit").at("https://models.example/v1") == {"chat/old"}
 

@@ -153,7 +153,7 @@ async def test_filters_hold_on_a_back_end_that_ignores_them():
         Hit("https://ads.a.test/", "barred", FACT),
         Hit("https://nota.test/a.test", "elsewhere", FACT),
         Hit("https://a.test@b.test/", "elsewhere", FACT),
-        Hit("file://a.test/notes", "no page", FACT),
+        Hit("doc-17", "of no domain", FACT),
     ]
     wider = call("search", query="x", domains=["a.test", "b.test", "-ads.a.test"], after="2020-01-01")
     outside = call("search", query="x", domains=["b.test"])

@@ -37,6 +37,8 @@ class Sdk:
             "web_many": partial(self._search, False),
             "people_many": partial(self._search, True),
             "fetch_many": self._fetch,
+            "list_documents": partial(self._each, retrieval.list_documents),
+            "outline": partial(self._each, retrieval.outline),
             "extract_many": self._extract,
             "record_rows": self._record,
             "cite": self._cite,
@@ -84,6 +86,10 @@ class Sdk:
     @validate_call
     async def _fetch(self, inputs: Inputs, concurrency: PositiveInt = CONCURRENCY) -> list[Outcome]:
         return await fan_out(inputs, partial(retrieval.read, self._agent, self._retrieved), concurrency)
+
+    @validate_call
+    async def _each(self, look_up: Callable[..., Awaitable[Any]], /, inputs: Inputs) -> list[Outcome]:
+        return await fan_out(inputs, partial(look_up, self._agent), 1)
 
     @validate_call
     async def _extract(

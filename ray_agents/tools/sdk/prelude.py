@@ -70,6 +70,21 @@ class Checkpoint:
         return _call("checkpoint_read_all", name=self.name)
 
 
+def _one(method, given):
+    outcome = _many(method, [given])[0]
+    if not outcome.ok:
+        raise ValueError(outcome.error)
+    return outcome.result
+
+
+def list_documents(filter="", where=(), page=1):
+    return _one("list_documents", {"filter": filter, "where": where, "page": page})
+
+
+def outline(url, pages="", section=""):
+    return _one("outline", {"url": url, "pages": pages, "section": section})
+
+
 def record_rows(rows):
     return _many("record_rows", rows)
 
