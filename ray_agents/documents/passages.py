@@ -69,7 +69,7 @@ def cut(blocks: Sequence[Block], url: str, title: str) -> Cut:
                 above = {n: kept for n, kept in above.items() if n < block.level} | {block.level: words}
                 outline.append(OutlineEntry("heading", words, block.level, block.place, len(passages)))
             elif block.kind == "table":
-                top = [*_caption(blocks, position), *block.header[:_MAX_HEADER].splitlines()]
+                top = [*caption(blocks, position), *block.header[:_MAX_HEADER].splitlines()]
                 tables.append((len(text) - len(block.text), len(text), block, top))
                 name = " ".join(top)[:_MAX_HEADING]
                 outline.append(
@@ -113,7 +113,7 @@ def _belongs(block: Block, last: Block, size: int, more: int) -> bool:
     return (size < _SHORT or last.text.endswith((":", "："))) and size + more <= MAX_BYTES
 
 
-def _caption(blocks: Sequence[Block], table: int) -> list[str]:
+def caption(blocks: Sequence[Block], table: int) -> list[str]:
     """The short paragraphs just above a table, which say what it is and give its units."""
     lines: list[str] = []
     for block in reversed(blocks[max(0, table - 4) : table]):

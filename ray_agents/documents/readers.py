@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path, PurePath
 from typing import BinaryIO, cast
@@ -16,6 +15,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ray_agents.core.errors import UsageError, describe
 from ray_agents.core.evidence import Passage
+from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
 
 VERSION = 1  # raise it when a reader's text or the cutting of passages changes
@@ -53,8 +53,8 @@ class _BuiltIn:
 _BUILT_IN = {
     "text:read_text": ".md .markdown .mdx .txt .text .rst",
     "records:read_records": ".csv .tsv .jsonl .ndjson",
-    "old:read_html": ".html .htm .xhtml",
-    "old:read_pdf": ".pdf",
+    "html:read_html": ".html .htm .xhtml",
+    "pdf:read_pdf": ".pdf",
     "old:read_docx": ".docx",
 }
 _built_in: dict[str, Reader] = {
@@ -116,13 +116,8 @@ def reader_stamp(name: str) -> str:
     """Changes when the same file would be read differently: by another reader, or with OCR installed."""
     reader = reader_for(name)
     if reader is None or isinstance(reader, _BuiltIn):
-        return f"{VERSION}{'+ocr' * has_ocr()}"
+        return f"{VERSION}{'+ocr' * ocr.is_installed()}"
     return f"{VERSION} {type(reader).__qualname__} {getattr(reader, 'version', '')}"
-
-
-@cache
-def has_ocr() -> bool:
-    return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
 def passed_over(paths: Iterable[Path]) -> str:

@@ -9,6 +9,7 @@ from ray_agents.core.errors import UsageError
 
 MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are streamed
 
+_NO_TITLE = re.compile(r"untitled|(?:word|powerpoint) (?:document|presentation)|.*\.(?:docx?|pdf|html?|dvi)|[\d\W]*", re.I)
 _DATE = re.compile(
     r"\s*(?:D:)?((?:1[5-9]|2\d)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d\d)(\d\d)(?:$|T|\d{6}))"
 )
@@ -49,3 +50,8 @@ def iso_date(text: str) -> str:
 def metadata(day: str | None = "", author: str | None = "") -> dict[str, str]:
     found = {"date": iso_date(day or ""), "author": " ".join((author or "").split())[:200]}
     return {name: value for name, value in found.items() if value}
+
+
+def own_title(title: str | None) -> str:
+    """The title in a file's properties, unless it is only what a program put there."""
+    return "" if _NO_TITLE.fullmatch(title := (title or "").strip()) else title
