@@ -42,7 +42,10 @@ def words_in(picture: Any, scale: float = 1, left: float = 0, top: float = 0) ->
     if not found.txts:
         return []
     boxes = [(corners * scale).tolist() for corners in found.boxes]  # clockwise from the top left
-    if sum(box[3][1] - box[0][1] > 2 * (box[1][0] - box[0][0]) for box in boxes) > len(boxes) / 2 and picture.info.get("turned") is None:
+    if (
+        sum(box[3][1] - box[0][1] > 2 * (box[1][0] - box[0][0]) for box in boxes) > len(boxes) / 2
+        and picture.info.get("turned") is None
+    ):
         turned = picture.rotate(-90, expand=True)  # scanned on its side
         turned.info["turned"] = True
         return words_in(turned, scale, left, top)

@@ -18,7 +18,7 @@ from ray_agents.core.evidence import Passage
 from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
 
-VERSION = 1  # raise it when a reader's text or the cutting of passages changes
+VERSION = 2  # raise it when a reader's text or the cutting of passages changes
 ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
 
@@ -98,8 +98,12 @@ def _installed() -> dict[str, Reader]:
 
 def reader_for(name: str) -> Reader | None:
     """The reader for a file of this name. It can be pickled, to read the file on another node."""
-    suffix = _suffix(name)
-    return _registered.get(suffix) or _installed().get(suffix) or _built_in.get(suffix)
+    return own_reader(name) or _built_in.get(_suffix(name))
+
+
+def own_reader(name: str) -> Reader | None:
+    """One that the user has registered or installed."""
+    return _registered.get(_suffix(name)) or _installed().get(_suffix(name))
 
 
 def is_document(name: str) -> bool:
@@ -165,10 +169,6 @@ def read_text(text: str, url: str, title: str = "") -> Document:
 def read_html(data: bytes, url: str) -> Document:
     """A page's main text and tables, without its navigation and comments."""
     return next(read_bytes(data, url, _built_in[".html"]))
-
-
-def read_pdf(data: bytes, url: str) -> Document:
-    return next(read_bytes(data, url, _built_in[".pdf"]))
 
 
 def _read(file: BinaryIO, url: str, reader: Reader | None) -> Iterator[Document]:

@@ -1,18 +1,21 @@
-"""From a download to a page: what kind of thing it is, and whether it is content at all."""
+"""From a download to a document: what kind of thing it is, and whether it is content at all."""
 
 import re
+from dataclasses import replace
+
+import webencodings  # type: ignore[import-untyped]
 
 from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.text import byte_size
 from ray_agents.documents.document import Document
-from ray_agents.documents.readers import read_html, read_pdf, read_text
+from ray_agents.documents.formats.common import decode, suffix_by_content
+from ray_agents.documents.readers import located, own_reader, read_bytes, read_text, reader_for
 from ray_agents.web.download import Download
 
 _HTML = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _MEDIA = ("image/", "audio/", "video/", "font/")
-# On the web, these labels stand for wider encodings.
-_ON_THE_WEB = {"": "utf-8-sig", "iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}
+_BY_TYPE = {"message/rfc822": ".eml", "application/x-ipynb+json": ".ipynb", "application/x-tex": ".tex"}
 
 # A wall is short and speaks to the visitor. An article about walls is longer, or only quotes their words.
 _LONGEST_WALL = 1000  # bytes of main text
@@ -38,42 +41,50 @@ _WALL_TITLE = re.compile(
 
 
 def read_download(download: Download) -> Document:
-    """Go by the leading bytes and then the content type, never by the URL. This can take seconds."""
-    url, data, kind = str(download.url), download.body, download.kind
-    charset = (download.charset or "").lower()
-    start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    """Go by the leading bytes and then the content type. This can take seconds."""
     try:
-        if start.startswith(b"%PDF-") or (kind == "application/pdf" and b"%PDF-" in start):
-            return read_pdf(data, url)
-        marked_up = _HTML.match(start)
-        if not marked_up and (kind.startswith(_MEDIA) or _is_binary(_decode(data[:4096], charset))):
-            raise ToolError(f"Cannot read {url}: it is binary ({kind}), not HTML, PDF or text.")
-        if marked_up or kind in ("text/html", "application/xhtml+xml"):
-            # The HTML reader sees a <meta> tag, but not the header, which outranks it.
-            page = read_html(data if charset in ("", "utf-8") else _decode(data, charset).encode(), url)
-            _forget_page()
-        else:
-            page = read_text(_decode(data, charset), url)
+        document = _read(download)
     except UsageError as error:
         raise ToolError(str(error)) from None
-    if _is_wall(page):
-        raise ToolError(f"Cannot read {url}: blocked by a bot check or an error page. Try another source.")
-    return page
+    if _is_wall(document):
+        raise ToolError(
+            f"Cannot read {download.url}: blocked by a bot check or an error page. Try another source."
+        )
+    return document
 
 
-def _forget_page() -> None:
-    """Trafilatura caches whole texts by the thousand. Its `reset_caches` would also pause for a full GC."""
-    from trafilatura.utils import line_processing, trim
+def _read(download: Download) -> Document:
+    url, data, kind = str(download.url), download.body, download.kind
+    start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    marked_up = _HTML.match(start)
+    suffix = ".pdf" if kind == "application/pdf" and b"%PDF-" in start else suffix_by_content(data)
+    # Only a user's own reader goes by the URL, as we do not know what its files look like.
+    if reader := (not marked_up and own_reader(download.url.name)) or reader_for(
+        f"a{suffix or _BY_TYPE.get(kind)}"
+    ):
+        first, *rest = read_bytes(data, url, reader)
+        blocks = [block for document in (first, *rest) for block in document.blocks]
+        return replace(first, blocks=blocks, url=url, id="") if rest else first
+    if not marked_up and kind.startswith(_MEDIA):
+        raise ToolError(f"Cannot read {url}: it is binary ({kind}), and no document.")
+    text = _decode(data, download.charset or "", url)
+    if not marked_up and _is_binary(text[:4096]):
+        raise ToolError(f"Cannot read {url}: it is binary ({kind}), and no document.")
+    if marked_up or kind in ("text/html", "application/xhtml+xml"):
+        from ray_agents.documents.formats.html import html_document
 
-    trim.cache_clear()
-    line_processing.cache_clear()
+        return located(html_document(text, url), url)
+    return read_text(text, url)
 
 
-def _decode(data: bytes, charset: str) -> str:
-    try:
-        return data.decode(_ON_THE_WEB.get(charset, charset), errors="replace")
-    except (LookupError, ValueError):
-        raise ToolError(f"Cannot read the page: its character set, {charset!r:.40}, is unknown.") from None
+def _decode(data: bytes, charset: str, url: str) -> str:
+    """As a browser does: a header's label means what WHATWG says, and an unknown one is ignored."""
+    if encoding := webencodings.lookup(charset):
+        wider = (
+            webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
+        )  # browsers decode it so
+        return str(webencodings.decode(data, wider)[0])
+    return decode(data, url)
 
 
 def _is_binary(text: str) -> bool:

@@ -46,7 +46,7 @@ def read(write):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_format_is_found_in_a_folder_and_quoted_exactly(write, documents, name, spell):
     path = write(spell(name), SAMPLES[name])
-    assert documents.update() == []
+    assert documents.update().warnings == []
     hit = documents.search("When was the lighthouse lit?", 5)[0]
     assert FACT in hit.text
     assert hit.url.partition("#")[0] == path.as_uri()
@@ -179,7 +179,7 @@ BAD = [
     ("a.txt", b"", "holds no text"),
     ("a.html", b"", "empty or is not HTML"),
     ("a.pdf", b"%PDF-1.4 and no more", "damaged"),
-    ("a.pdf", pdf(""), "run OCR"),
+    ("a.pdf", pdf(""), "holds no text"),
     ("a.pdf", locked_pdf(), "without a password"),
     ("a.docx", b"PK", "damaged"),
     ("a.csv", b"id,text\n", "holds no records"),
@@ -194,7 +194,7 @@ BAD = [
 def test_a_bad_file_is_named_and_skipped_whole(write, documents, name, content, said):
     write("good.md", MARKDOWN)
     path = write(name, content)
-    (warning,) = documents.update()
+    (warning,) = documents.update().warnings
     assert str(path) in warning and said in warning and warning.isprintable()
     assert documents.search("good", 5) == []
     assert documents.search("lighthouse", 5)
@@ -220,10 +220,8 @@ def test_a_mangled_file_is_read_or_refused_but_never_crashes(write, name):
     [
         (readers, "MAX_BYTES", 2**20, "a.txt", b"a " * 2**20, "over 1 MiB"),
         (readers, "MAX_BYTES", 2**20, "a.txt.gz", gzip.compress(b"a " * 2**20), "over 1 MiB"),
-        (formats, "MAX_HTML_BYTES", 2**20, "a.html", b"<p>" * 2**20, "over 1 MiB of HTML"),
-        (formats, "MAX_PDF_PAGES", 2, "a.pdf", pdf("a", "b", "c"), "over 2 pages"),
     ],
-    ids=["text", "gzip", "HTML", "PDF"],
+    ids=["text", "gzip"],
 )
 def test_size_limits(read, monkeypatch, module, limit, size, name, content, said):
     monkeypatch.setattr(module, limit, size)

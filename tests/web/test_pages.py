@@ -97,6 +97,25 @@ async def test_the_charset_in_the_header_is_used(read, tag):
 
 
 @pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("windows-31j", "cp932", "①東京の人口"),
+        ("X-SJIS", "cp932", "①東京の人口"),
+        ("windows-874", "cp874", "ราคา €5"),
+        ("x-gbk", "gb18030", "北京 ᠠ"),
+        ("latin1", "cp1252", "“Café” €5"),
+        ("us-ascii", "cp1252", "“Café” €5"),
+        ("euc-kr", "cp949", "똠방각하"),
+        ("klingon", "utf-8", "Zoë’s café"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["text/plain", "text/html"])
+async def test_a_charset_label_means_what_it_means_to_a_browser(read, kind, label, codec, text):
+    body = text if kind == "text/plain" else article("A", text)
+    assert (await read(Reply(body.encode(codec), f"{kind}; charset={label}"))).text == text
+
+
+@pytest.mark.parametrize(
     "wall",
     [
         article("example.org", "Please verify you are human to continue."),
@@ -140,7 +159,6 @@ async def test_an_article_about_walls_is_read(read, page):
         (Reply(b"%PDF-1.7 and no more"), "damaged"),
         (Reply([PAGE.encode()], headers={"Content-Length": "9999"}), "Cannot fetch"),
         (Reply(PAGE, headers={"Content-Encoding": "gzip"}), "Cannot fetch"),
-        (Reply("text", "text/plain; charset=klingon"), "character set"),
         (redirect("/page"), "more than 10 times"),
         (redirect("http://[broken"), "not a URL"),
     ],

@@ -1,15 +1,35 @@
 """What the readers share: limits, decoding and dates."""
 
 import re
+import zipfile
 from contextlib import suppress
 from datetime import date
+from io import BytesIO
 from typing import BinaryIO
 
 from ray_agents.core.errors import UsageError
 
 MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are streamed
 
-_NO_TITLE = re.compile(r"untitled|(?:word|powerpoint) (?:document|presentation)|.*\.(?:docx?|pdf|html?|dvi)|[\d\W]*", re.I)
+_ARCHIVES = {"word": ".docx", "xl": ".xlsx", "ppt": ".pptx", "epub+zip": ".epub"}
+_ARCHIVES |= {
+    "opendocument.text": ".odt",
+    "opendocument.spreadsheet": ".ods",
+    "opendocument.presentation": ".odp",
+}
+_SIGNATURES = {
+    ".pdf": rb"(?:\xef\xbb\xbf)?\s*%PDF-",
+    ".rtf": rb"\s*\{\\rtf",
+    ".xls": rb"\xd0\xcf\x11\xe0",
+    ".png": rb"\x89PNG",
+    ".jpg": rb"\xff\xd8\xff",
+    ".tif": rb"II\*\x00|MM\x00\*",
+    ".webp": rb"RIFF....WEBP",
+}
+
+_NO_TITLE = re.compile(
+    r"untitled|(?:word|powerpoint) (?:document|presentation)|.*\.(?:docx?|pdf|html?|dvi)|[\d\W]*", re.I
+)
 _DATE = re.compile(
     r"\s*(?:D:)?((?:1[5-9]|2\d)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d\d)(\d\d)(?:$|T|\d{6}))"
 )
@@ -23,6 +43,18 @@ def contents(file: BinaryIO, name: str, limit: int | None = None) -> bytes:
         if len(data) > limit:
             raise UsageError(f"{name} is over {limit >> 20} MiB: split it.")
     return bytes(data)
+
+
+def suffix_by_content(data: bytes) -> str:
+    """The usual ending of a binary format that `data` is in, whatever it is called."""
+    if data.startswith(b"PK"):
+        with suppress(Exception), zipfile.ZipFile(BytesIO(data)) as archive:
+            folders = {name.partition("/")[0] for name in archive.namelist()}
+            kind = archive.open("mimetype").read(99).decode().strip() if "mimetype" in folders else ""
+            return next(
+                (suffix for mark, suffix in _ARCHIVES.items() if mark in folders or kind.endswith(mark)), ""
+            )
+    return next((suffix for suffix, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), "")
 
 
 def encoding_of(data: bytes, name: str) -> str:

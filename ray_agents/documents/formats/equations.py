@@ -49,7 +49,12 @@ def office_math(element: Any) -> str:
         return ""
     parts = [(local_name(child), office_math(child)) for child in element]
     part, terms = dict(parts), [text for kind, text in parts if kind in ("e", "mr", "oMath")]
-    said = {local_name(s): next(iter(s.attrib.values()), "") for p in element if local_name(p).endswith("Pr") for s in p}
+    said = {
+        local_name(s): next(iter(s.attrib.values()), "")
+        for p in element
+        if local_name(p).endswith("Pr")
+        for s in p
+    }
     base, below, above = part.get("e", ""), part.get("sub", ""), part.get("sup", "")
     match name:
         case "f":

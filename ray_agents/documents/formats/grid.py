@@ -1,5 +1,6 @@
 """Tables with merged cells, laid out so that each value stands in its own column."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -49,7 +50,9 @@ def table_of(grid: Grid, header_rows: int | None = None) -> Block:
     grid = [row for row in grid if any(cell and cell.text.strip() for cell in row)]
     rows = list(map(list, zip(*_needed_columns(grid), strict=True)))
     if not header_rows and rows:
-        header_rows = count_header_rows([[cell.text.strip() if cell else "" for cell in row] for row in rows[:8]])
+        header_rows = count_header_rows(
+            [[cell.text.strip() if cell else "" for cell in row] for row in rows[:8]]
+        )
     return Block.table([_texts(row, n < (header_rows or 0)) for n, row in enumerate(rows)], header_rows)
 
 
@@ -58,7 +61,7 @@ def _needed_columns(grid: Grid) -> list[Sequence[Cell | None]]:
     width = max(map(len, grid), default=0)
     for row in grid:
         filled = [cell for cell in dict.fromkeys(row) if cell and cell.text.strip()]
-        for first, second in zip(filled, filled[1:], strict=False):
+        for first, second in itertools.pairwise(filled):
             a, b = first.text.strip(), second.text.strip()
             if _CLOSER.fullmatch(b) and is_figure(a) and not _is_headed(second, row, grid):
                 first.text, second.text = a + b, ""
@@ -86,6 +89,12 @@ def _texts(row: list[Cell | None], is_header: bool) -> list[str]:
         text = cell.text.strip() if cell else ""
         if text and n and cell is row[n - 1]:
             wordy = len(text) > 40 or any(map(str.isdigit, text))
-            text = "" if cell is row[0] and not (is_header and cell is not row[-1]) else MERGED if wordy and not is_header else text
+            text = (
+                ""
+                if cell is row[0] and not (is_header and cell is not row[-1])
+                else MERGED
+                if wordy and not is_header
+                else text
+            )
         texts.append(text)
     return texts

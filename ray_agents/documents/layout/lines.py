@@ -109,9 +109,7 @@ def _weight(word: Word) -> float:
 
 def _collide(row: list[Word], other: list[Word]) -> bool:
     """Whether words stand over each other, as a power and an index may, but two lines' words may not."""
-    return any(
-        min(a.right, b.right) - max(a.left, b.left) > 1.2 * a.type.size for a in other for b in row
-    )
+    return any(min(a.right, b.right) - max(a.left, b.left) > 1.2 * a.type.size for a in other for b in row)
 
 
 def line_of(row: list[Word]) -> Line | None:
@@ -125,7 +123,11 @@ def line_of(row: list[Word]) -> Line | None:
     size, cells = main.type.size, list[Cell]()
     for part in parts:
         last = cells[-1] if cells else None
-        if last and (_OPENER.fullmatch(last.text) or _CLOSER.fullmatch(part.text)) and _pair(last, part, size):
+        if (
+            last
+            and (_OPENER.fullmatch(last.text) or _CLOSER.fullmatch(part.text))
+            and _pair(last, part, size)
+        ):
             last.add(part, "")
             last.parts[-1].add(part, "")
         elif last and part.left - last.right < size and not _are_values(last.parts[-1].text, part.text):
@@ -158,13 +160,18 @@ def _parts(row: list[Word]) -> list[Cell]:
     runs: list[list[Word]] = []
     last = None
     for word in row:
-        if last is None:
-            runs.append([])
-        elif (gap := word.left - last.right) > (0.9 if word.type.mono else 0.5) * max(word.type.size, last.type.size):
+        if last is None or (gap := word.left - last.right) > (0.9 if word.type.mono else 0.5) * max(
+            word.type.size, last.type.size
+        ):
             runs.append([])
         elif gap < -1 and word.text == last.text and word.left - last.left < 0.2 * word.type.size:
             continue  # printed twice, for a bold look
-        elif word.text in ("$", "£", "€", "¥") and last.text[-1] in "0123456789)—" and _VALUE.fullmatch(last.text) and word is not row[-1]:
+        elif (
+            word.text in ("$", "£", "€", "¥")
+            and last.text[-1] in "0123456789)—"
+            and _VALUE.fullmatch(last.text)
+            and word is not row[-1]
+        ):
             runs.append([])
         runs[-1].append(word)
         last = word
@@ -200,12 +207,19 @@ def _spell(run: list[Word]) -> str:
         pieces.append((_shift(word, main) if main else 0, space + word.text))
         last = word
     if main:
-        groups = [(shift, "".join(text for _, text in group)) for shift, group in groupby(pieces, lambda p: p[0])]
-        text = "".join(raised(text) if shift > 0 else lowered(text) if shift else text for shift, text in groups)
+        groups = [
+            (shift, "".join(text for _, text in group)) for shift, group in groupby(pieces, lambda p: p[0])
+        ]
+        text = "".join(
+            raised(text) if shift > 0 else lowered(text) if shift else text for shift, text in groups
+        )
     else:
         text = "".join(text for _, text in pieces)
     if not text.isascii() and len(_RIGHT_TO_LEFT.findall(text)) > len(text) / 3:
-        turns = [(back, list(words)) for back, words in groupby(text.split(), lambda w: bool(_RIGHT_TO_LEFT.search(w)))]
+        turns = [
+            (back, list(words))
+            for back, words in groupby(text.split(), lambda w: bool(_RIGHT_TO_LEFT.search(w)))
+        ]
         text = " ".join(word for back, words in reversed(turns) for word in (words[::-1] if back else words))
     return _NARROW_GAP.sub(" ", text).replace("~~ ~~", " ")
 

@@ -1,5 +1,6 @@
 """Running heads, feet and page numbers: what comes again and again at the edge of the page."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -53,7 +54,9 @@ def _edges(page: int, top: float, bottom: float, lines: list[Line]) -> Iterator[
     """The outermost lines, if white space parts them from the rest."""
     for sign in (1, -1):
         rows = sorted(lines, key=lambda line: sign * line.base)[: _DEPTH + 1]
-        gaps = [abs(b.base - a.base) > 1.7 * min(a.type.size, b.type.size) for a, b in zip(rows, rows[1:], strict=False)]
+        gaps = [
+            abs(b.base - a.base) > 1.7 * min(a.type.size, b.type.size) for a, b in itertools.pairwise(rows)
+        ]
         for line in rows[: max((n + 1 for n, wide in enumerate(gaps) if wide), default=0)]:
             share = (line.base - top) / (bottom - top or 1)
             units = line.text[0] == "(" and any(len(row.cells) > 1 for row in rows)  # those of a table
@@ -64,11 +67,15 @@ def _edges(page: int, top: float, bottom: float, lines: list[Line]) -> Iterator[
 def _page_numbers(edge: _Edge) -> list[tuple[str, int]]:
     """For each number in the line: the rest of the line, and how far the number is from the page's."""
     text = edge.line.text
-    if len(text) > 150 or (not edge.in_margin and len(text) > 12) or edge.line.type.bold and not edge.in_margin:
+    if (
+        len(text) > 150
+        or (not edge.in_margin and len(text) > 12)
+        or (edge.line.type.bold and not edge.in_margin)
+    ):
         return []
     return [(f"{text[: n.start()]}#{text[n.end() :]}", int(n[0]) - edge.page) for n in _NUMBER.finditer(text)]
 
 
 def _are_close(group: list[_Edge]) -> bool:
     """Whether it is mostly on the next page too, or the one after that."""
-    return sum(b.page - a.page <= 2 for a, b in zip(group, group[1:], strict=False)) >= len(group) / 2
+    return sum(b.page - a.page <= 2 for a, b in itertools.pairwise(group)) >= len(group) / 2

@@ -1,4 +1,4 @@
-"""The blocks of a run of pages: paragraphs with their lines joined, headings known by their type, and tables."""
+"""The blocks of printed pages: paragraphs with their lines joined, headings by their type, and tables."""
 
 import re
 from collections import Counter, defaultdict
@@ -35,14 +35,18 @@ class PrintedPage:
 def page_blocks(pages: list[PrintedPage], bookmarks: Mapping[str, int]) -> list[Block]:
     """`bookmarks` gives the level of each heading that the file lists."""
     body = _body_type(pages)
-    running = running_lines([(page.number, page.box[1], page.box[3], page.lines) for page in pages], body.size)
+    running = running_lines(
+        [(page.number, page.box[1], page.box[3], page.lines) for page in pages], body.size
+    )
     stamps = Counter(note for page in pages for note in page.notes)
     marked = {_letters(title): level for title, level in bookmarks.items() if _letters(title)}
     blocks: list[Block] = []
     styles: dict[int, Style] = {}
     last_table: tuple[int, Table] | None = None
     for page in pages:
-        place = (f"page {page.number}", f"page={page.number}", page.ocr) if page.number else ("", "", page.ocr)
+        place = (
+            (f"page {page.number}", f"page={page.number}", page.ocr) if page.number else ("", "", page.ocr)
+        )
         lines = [line for line in page.lines if id(line) not in running] or page.lines
         opening = len(blocks)
         for part in _parts(lines, page.rules, body, marked):
@@ -66,11 +70,15 @@ def _body_type(pages: list[PrintedPage]) -> Type:
     letters: Counter[Type] = Counter()
     for page in pages:
         for line in page.lines:
-            letters[Type(round(line.type.size, 1), line.type.bold, False, line.type.mono)] += len(line.cells[0].text)
+            letters[Type(round(line.type.size, 1), line.type.bold, False, line.type.mono)] += len(
+                line.cells[0].text
+            )
     return max(letters, key=letters.__getitem__, default=Type(10))
 
 
-def _parts(lines: list[Line], rules: list[Rule], body: Type, marked: Mapping[str, int]) -> Iterator[Table | list[Line]]:
+def _parts(
+    lines: list[Line], rules: list[Rule], body: Type, marked: Mapping[str, int]
+) -> Iterator[Table | list[Line]]:
     """Tables, and the lines of each paragraph."""
     drops = sorted(d for a, b in pairwise(lines) if 0.9 < (d := (b.base - a.base) / b.type.size) < 2.6)
     leading = min(drops[len(drops) // 4], 2.6 if len(drops) > 8 else 1.55) if drops else 1.2
@@ -129,12 +137,18 @@ def _is_item(line: Line) -> bool:
 def _paragraph(lines: list[Line], body: Type) -> Block:
     if not body.mono and all(line.type.mono for line in lines):
         left = min(line.left for line in lines)
-        return Block("\n".join(" " * round((x.left - left) / x.type.size / 0.6) + x.text for x in lines), "code")
+        return Block(
+            "\n".join(" " * round((x.left - left) / x.type.size / 0.6) + x.text for x in lines), "code"
+        )
     text = _spelled(lines[0])
     for above, line in pairwise(lines):
         if text[-1] == "-" and text[-2:-1].isalpha() and line.text[0].isalnum():
             text = text[:-1] + (_BREAK if line.text[0].islower() else "-")
-        elif not _is_full(above, line) or len(line.cells) > 1 or (_is_item(line) and (text[-1] in ".:;" or not line.text[0].isalnum())):
+        elif (
+            not _is_full(above, line)
+            or len(line.cells) > 1
+            or (_is_item(line) and (text[-1] in ".:;" or not line.text[0].isalnum()))
+        ):
             text += "\n"
         elif not _UNSPACED.match(text[-1] + line.text[0]) or _HANGUL.match(text[-1]):
             text += " "
@@ -160,7 +174,9 @@ def _heading_style(lines: list[Line], text: str, body: Type) -> Style | None:
     centred = first.indent > 4 * size and abs(first.margin - first.right - first.indent) < 3 * size
     aside = italic and len(lines) == 1 and len(text) < 80 and text[-1].isalnum()
     bold = not body.bold and all(line.type.bold for line in lines)
-    if size > 1.15 * body.size or (size > 0.85 * body.size and (bold or aside or (centred and text.isupper()))):
+    if size > 1.15 * body.size or (
+        size > 0.85 * body.size and (bold or aside or (centred and text.isupper()))
+    ):
         return round(max(size / body.size, 1) * 8), centred or text.isupper(), bold, not italic
     return None
 
@@ -197,14 +213,17 @@ def _continued(block: Block, table: Table, before: Table, blocks: list[Block]) -
 
 
 def _unbroken(blocks: list[Block]) -> list[Block]:
-    """Settle hyphens at the ends of lines and doubtful spaces, by how the document spells the words elsewhere."""
+    """Settle line-end hyphens and doubtful spaces, by how the document spells the words elsewhere."""
     doubtful = {n for n, block in enumerate(blocks) if _BREAK in block.text or MAYBE_SPACE in block.text}
     if not doubtful:
         return blocks
     whole = " ".join(block.text for block in blocks).lower().replace("\n", " ").split(" ")
     known = {word.strip(".,;:()") for word in set(whole)}
     halves = [word.partition(_BREAK) for word in known if _BREAK in word]
-    hyphenates = sum((a + b in known) - (f"{a}-{b}" in known) for a, _, b in halves) >= -len(halves) / 4 or len(halves) < 8
+    hyphenates = (
+        sum((a + b in known) - (f"{a}-{b}" in known) for a, _, b in halves) >= -len(halves) / 4
+        or len(halves) < 8
+    )
 
     def join(match: re.Match[str]) -> str:
         first, second = match[1].lower(), match[3].lower()

@@ -79,14 +79,17 @@ def _rows_from(lines: list[Line], first: int) -> list[int]:
 def _heads(lines: list[Line], n: int) -> bool:
     """Whether a line of words is the header of the next table, and not a row of this one."""
     return any(map(_has_figures, lines[n + 1 : n + 5])) and (
-        lines[n].type.bold or lines[n].indent > 8 * lines[n].type.size or lines[n].cells[-1].text[-1].isdigit()
+        lines[n].type.bold
+        or lines[n].indent > 8 * lines[n].type.size
+        or lines[n].cells[-1].text[-1].isdigit()
     )
 
 
 def _are_aligned(rows: list[Line]) -> bool:
     """Justified prose has wide gaps too, but narrower ones, and not in the same places."""
     wide = sum(
-        _has_figures(row) or any(b.left - a.right > 1.6 * row.type.size for a, b in zip(row.cells, row.cells[1:], strict=False))
+        _has_figures(row)
+        or any(b.left - a.right > 1.6 * row.type.size for a, b in zip(row.cells, row.cells[1:], strict=False))
         for row in rows
     )
     return wide >= len(rows) / 2
@@ -132,7 +135,11 @@ def _header_lines(lines: list[Line]) -> int:
     if first is not None and first <= _MAX_HEADER:
         edge = min(line.left for line in lines[first:])
         values = min(cell.left for cell in lines[first].cells[1:] if not cell.text[0].isalpha())
-        over = [n for n, line in enumerate(lines[:first]) if len(line.cells) > 1 or line.left > (edge + values) / 2]
+        over = [
+            n
+            for n, line in enumerate(lines[:first])
+            if len(line.cells) > 1 or line.left > (edge + values) / 2
+        ]
         return over[-1] + 1 if over else 0
     count = opening + 1
     while lines[opening].type.bold and count < min(_MAX_HEADER, len(lines) - 1) and lines[count].type.bold:
@@ -146,7 +153,9 @@ def _columns(body: list[Line], head: list[Line]) -> list[_Column]:
     for line in sorted(body, key=lambda line: -len(line.cells)):
         for cell in line.cells:
             under = [columns[n] for n in _under(cell, columns)]
-            if not under and (len(line.cells) > 1 or not columns or cell.right < min(c.left for c in columns)):
+            if not under and (
+                len(line.cells) > 1 or not columns or cell.right < min(c.left for c in columns)
+            ):
                 if near := _free_column(cell, line, columns):
                     under = [near]
                 else:
@@ -181,7 +190,11 @@ def _cells(line: Line, columns: list[_Column]) -> list[str]:
 
 def _split(cell: Cell, columns: list[_Column]) -> list[Cell]:
     """Cells of neighbouring columns may be so close that they were taken for one."""
-    apart = len(cell.parts) > 1 and len(_under(cell, columns)) > 1 and all(len(_under(part, columns)) <= 1 for part in cell.parts)
+    apart = (
+        len(cell.parts) > 1
+        and len(_under(cell, columns)) > 1
+        and all(len(_under(part, columns)) <= 1 for part in cell.parts)
+    )
     return cell.parts if apart else [cell]
 
 
@@ -197,9 +210,11 @@ def _header_cells(line: Line, below: list[str], columns: list[_Column], rules: l
     """A heading goes over each column that it spans. `below` is what the lines under it have said."""
     cells = [part for cell in line.cells for part in _split(cell, columns)]
     row = [""] * len(columns)
-    if len(cells) == len(columns) or (len(cells) == len(columns) - 1 > 0 and cells[0].left > columns[0].right):
-        if not any(below) or all(len(_under(cell, columns)) == 1 for cell in cells):
-            return [*row[len(cells) :], *(cell.text for cell in cells)]
+    if (
+        len(cells) == len(columns)
+        or (len(cells) == len(columns) - 1 > 0 and cells[0].left > columns[0].right)
+    ) and (not any(below) or all(len(_under(cell, columns)) == 1 for cell in cells)):
+        return [*row[len(cells) :], *(cell.text for cell in cells)]
     size = line.type.size
     labels = [cell for cell in cells if cell.left < columns[0].left + 4 * size]
     cells, row[0] = cells[len(labels) :], " ".join(cell.text for cell in labels)
@@ -214,9 +229,11 @@ def _header_cells(line: Line, below: list[str], columns: list[_Column], rules: l
 def _underlined(cell: Cell, line: Line, columns: list[_Column], rules: list[Rule]) -> list[int]:
     size, middle = line.type.size, (cell.left + cell.right) / 2
     for rule in rules:
-        if line.base < rule.y < line.base + size and columns[0].left + 4 * size < rule.left < middle < rule.right:
-            if sum(rule.left < other.right and other.left < rule.right for other in line.cells) == 1:
-                return [n for n in _under(Cell("", rule.left + size, rule.right - size), columns) if n]
+        if (
+            line.base < rule.y < line.base + size
+            and columns[0].left + 4 * size < rule.left < middle < rule.right
+        ) and sum(rule.left < other.right and other.left < rule.right for other in line.cells) == 1:
+            return [n for n in _under(Cell("", rule.left + size, rule.right - size), columns) if n]
     return []
 
 
@@ -232,7 +249,9 @@ def _groups(below: list[str], cells: list[Cell], size: float, columns: list[_Col
     return groups if len(cells) > 1 < width and len(said) == 1 and all(below[1:]) and over else []
 
 
-def _centred(cell: Cell, cells: list[Cell], size: float, below: list[str], columns: list[_Column]) -> list[int]:
+def _centred(
+    cell: Cell, cells: list[Cell], size: float, below: list[str], columns: list[_Column]
+) -> list[int]:
     """The columns over which a heading is centred. A short one may as well be one column's, and wrapped."""
     under = [n for n in _under(cell, columns) if n]
     own = [n for n in range(1, len(columns)) if max(cells, key=columns[n].overlap) is cell]
@@ -245,7 +264,9 @@ def _centred(cell: Cell, cells: list[Cell], size: float, below: list[str], colum
     return under or [_nearest(cell, columns)]
 
 
-def _unwrapped(lines: list[Line], rows: list[list[str]], columns: list[_Column], rules: list[Rule]) -> list[list[str]]:
+def _unwrapped(
+    lines: list[Line], rows: list[list[str]], columns: list[_Column], rules: list[Rule]
+) -> list[list[str]]:
     """Rows whose cells wrap, each as one row."""
     labels = [line.cells[0].right for line, row in zip(lines, rows, strict=True) if row[0]]
     values = columns[min(1, len(columns) - 1)].left
@@ -253,7 +274,10 @@ def _unwrapped(lines: list[Line], rows: list[list[str]], columns: list[_Column],
     edge = max(edge, columns[0].left + 0.6 * (values - columns[0].left))
     joined = [rows[0]]
     for above, line, row in zip(lines, lines[1:], rows[1:], strict=False):
-        ruled = any(above.base < r.y < line.base - 0.5 * line.type.size and r.left < line.left + 5 < r.right for r in rules)
+        ruled = any(
+            above.base < r.y < line.base - 0.5 * line.type.size and r.left < line.left + 5 < r.right
+            for r in rules
+        )
         if _drop(above, line) < 1.55 and not ruled and _continues(joined[-1], row, above, line, edge):
             joined[-1] = [_joined(a, b) for a, b in zip(joined[-1], row, strict=True)]
         else:
@@ -274,7 +298,13 @@ def _continues(before: list[str], row: list[str], above: Line, line: Line, edge:
     full = above.cells[0].right + word > edge and above.type.bold == line.type.bold
     opens_lower = row[0][0].islower() and (full or not before[0][0].islower())
     if any(before[1:]):
-        indented = not any(row[1:]) and full and label.left > above.left + 2 and len(row[0]) < 20 and row[0][-1] != ":"
+        indented = (
+            not any(row[1:])
+            and full
+            and label.left > above.left + 2
+            and len(row[0]) < 20
+            and row[0][-1] != ":"
+        )
         return indented or (opens_lower and (not all(row) or full))
     unclosed = before[0].count("(") > before[0].count(")") or before[0].endswith((",", ";", "-", "—", "–"))
     return opens_lower or unclosed or (full and not row[0].endswith(":") and label.left > above.left - 1)

@@ -11,7 +11,19 @@ from ray_agents.documents.document import clean
 from ray_agents.documents.formats.equations import mathml
 from ray_agents.documents.notation import checkbox, in_font, lowered, raised, struck
 
-_UNSEEN = ("head", "script", "style", "template", "svg", "iframe", "object", "button", "datalist", "rp", "noscript")
+_UNSEEN = (
+    "head",
+    "script",
+    "style",
+    "template",
+    "svg",
+    "iframe",
+    "object",
+    "button",
+    "datalist",
+    "rp",
+    "noscript",
+)
 _BY_TAG = {"sup": raised, "sub": lowered, "s": struck, "del": struck, "strike": struck}
 _PROPERTY = re.compile(
     r"(?<![\w-])(display|visibility|opacity|font-size|font-family|font-variant-position|vertical-align"
@@ -32,7 +44,9 @@ def apply_appearance(tree: Any) -> None:
     for wrapper in [tag for tag in tree.iter("noscript") if tag.find(".//p") is not None]:
         wrapper.tag = "div"  # the page as it is without scripts, which is how we see it
     etree.strip_elements(tree, *_UNSEEN, with_tail=False)
-    styled = "//*[@style or @hidden or @face or self::sup or self::sub or self::s or self::del or self::strike]"
+    styled = (
+        "//*[@style or @hidden or @face or self::sup or self::sub or self::s or self::del or self::strike]"
+    )
     size = 0
     for element in reversed(list(tree.iter("*")) if sheet else tree.xpath(styled)):  # the innermost first
         style = _style(element, sheet)
@@ -60,7 +74,9 @@ def _style_sheet(css: str) -> dict[str, Style]:
     sheet: dict[str, Style] = defaultdict(dict)
     shown: set[str] = set()
     depth, selectors = 0, ""
-    for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"/\*.*?(?:\*/|$)|<!--|-->", "", css, flags=re.DOTALL)):
+    for text, brace in re.findall(
+        r"([^{}]*+)([{}]|$)", re.sub(r"/\*.*?(?:\*/|$)|<!--|-->", "", css, flags=re.DOTALL)
+    ):
         if brace == "{":
             depth, selectors = depth + 1, text.rpartition(";")[2]
             continue
@@ -75,7 +91,12 @@ def _style_sheet(css: str) -> dict[str, Style]:
         selector: style
         for selector, style in sheet.items()
         if (_is_hidden(style) and selector.lstrip("abcdefghijklmnopqrstuvwxyz123456") not in shown)
-        or (not _is_hidden(style) and (_mark("span", style) or "list-style" in style or "symbol" in style.get("font-family", "")[:8]))
+        or (
+            not _is_hidden(style)
+            and (
+                _mark("span", style) or "list-style" in style or "symbol" in style.get("font-family", "")[:8]
+            )
+        )
     }
 
 
@@ -126,8 +147,12 @@ def _write_equations(tree: Any) -> None:
         _replace(script, f"${script.text}$")
     for math in list(tree.iter("math", "m:math", "mml:math")):
         # KaTeX, MathJax and Wikipedia hide the MathML beside a picture of it.
-        wrappers = math.xpath("ancestor::*[@class='katex' or contains(@class, 'mwe-math-element') or self::mjx-container]")
-        _replace(wrappers[0] if wrappers else math, mathml(math), "p" if math.get("display") == "block" else "span")
+        wrappers = math.xpath(
+            "ancestor::*[@class='katex' or contains(@class, 'mwe-math-element') or self::mjx-container]"
+        )
+        _replace(
+            wrappers[0] if wrappers else math, mathml(math), "p" if math.get("display") == "block" else "span"
+        )
 
 
 def _write_form_values(tree: Any) -> None:

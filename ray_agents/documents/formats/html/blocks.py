@@ -14,11 +14,27 @@ Placed = tuple[Block, Any]  # with the element that it came from
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = frozenset(
-    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure"
-    " footer form h1 h2 h3 h4 h5 h6 header hgroup hr html legend li main menu nav ol p pre section summary table"
-    " tbody td tfoot th thead tr ul".split()
+    """address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption
+    figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr html legend li main menu nav ol p pre section
+    summary table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
-_INLINE = ("a", "abbr", "b", "cite", "code", "em", "font", "i", "kbd", "small", "span", "strong", "tt", "u", "var")
+_INLINE = (
+    "a",
+    "abbr",
+    "b",
+    "cite",
+    "code",
+    "em",
+    "font",
+    "i",
+    "kbd",
+    "small",
+    "span",
+    "strong",
+    "tt",
+    "u",
+    "var",
+)
 _BREAK = "\u2028"
 
 
@@ -79,7 +95,14 @@ def _flat(element: Any) -> str:
     """On one line, as a table's cell must be."""
     if not len(element):
         return " ".join((element.text or "").split())
-    parts = [block.text.strip("`~\n") if block.kind == "code" else block.text.lstrip("# ") if block.level else block.text for block, _ in _inside(element)]
+    parts = [
+        block.text.strip("`~\n")
+        if block.kind == "code"
+        else block.text.lstrip("# ")
+        if block.level
+        else block.text
+        for block, _ in _inside(element)
+    ]
     return " ".join(" ".join(parts).split())
 
 
@@ -117,7 +140,10 @@ def _table(table: Any) -> Iterator[Placed]:
     for caption in table.findall("caption"):
         yield Block(_flat(caption)), table
     spans = [
-        [Cell(_flat(c), _integer(c.get("colspan"), 1), _integer(c.get("rowspan"), 1) or len(rows)) for c in row]
+        [
+            Cell(_flat(c), _integer(c.get("colspan"), 1), _integer(c.get("rowspan"), 1) or len(rows))
+            for c in row
+        ]
         for row in cells
     ]
     heads = [row.getparent().tag == "thead" or row.find("td") is None for row in rows]

@@ -14,7 +14,9 @@ from ray_agents.documents.blocks import Block
 from ray_agents.documents.formats.html.appearance import apply_appearance
 from ray_agents.documents.formats.html.blocks import Placed, blocks_of
 
-_MANUALS = re.compile(r"sphinx|docutils|docbook|asciidoc|mkdocs|docusaurus|pandoc|texinfo|doxygen|javadoc|rustdoc", re.I)
+_MANUALS = re.compile(
+    r"sphinx|docutils|docbook|asciidoc|mkdocs|docusaurus|pandoc|texinfo|doxygen|javadoc|rustdoc", re.I
+)
 _NAVIGATION = ".//nav | .//*[@role='navigation' or @role='search' or @role='banner' or @role='contentinfo']"
 _FRAME = ".//footer[not(ancestor::article or ancestor::main or ancestor::section or ancestor::blockquote)]"
 _FURNITURE = re.compile(
@@ -34,8 +36,12 @@ def main_blocks(tree: Any, meta: Mapping[str, str | None]) -> list[Block]:
         return blocks
     mains = tree.xpath("//main | //*[@role='main']")
     root = mains[0] if len(mains) == 1 and mains[0].text_content().strip() else tree
-    named = [e for e in root.xpath(".//*[self::div or self::ul or self::aside][@class or @id]") if _is_furniture(e)]
-    lists = [e for e in root.iter("ul", "ol", "dl", "table", "header", "aside") if _is_mostly_links(e, 4, 0.85)]
+    named = [
+        e for e in root.xpath(".//*[self::div or self::ul or self::aside][@class or @id]") if _is_furniture(e)
+    ]
+    lists = [
+        e for e in root.iter("ul", "ol", "dl", "table", "header", "aside") if _is_mostly_links(e, 4, 0.85)
+    ]
     size = len(root.text_content().strip())
     for element in dict.fromkeys([*root.xpath(f"{_NAVIGATION} | {_FRAME}"), *named, *lists]):
         if element is not root and len(element.text_content().strip()) < size:
@@ -48,12 +54,18 @@ def _is_plain(tree: Any, meta: Mapping[str, str | None]) -> bool:
     if _MANUALS.search(meta.get("generator") or ""):
         return True
     scripts, links = (sum(1 for _ in tree.iter(tag)) for tag in ("script", "a"))
-    return not any(name.startswith(("og:", "twitter:")) for name in meta) and (scripts < 3 or (scripts < 8 and links < 30))
+    return not any(name.startswith(("og:", "twitter:")) for name in meta) and (
+        scripts < 3 or (scripts < 8 and links < 30)
+    )
 
 
 def _is_furniture(element: Any) -> bool:
     named = _FURNITURE.search(f"{element.get('class', '')} {element.get('id', '')}")
-    return bool(named) and len(element.text_content()) < 3000 and (element.find(".//a") is not None or element.find(".//h2") is None)
+    return (
+        bool(named)
+        and len(element.text_content()) < 3000
+        and (element.find(".//a") is not None or element.find(".//h2") is None)
+    )
 
 
 def _is_mostly_links(element: Any, count: int, share: float) -> bool:
@@ -69,9 +81,15 @@ def _article(tree: Any) -> list[Block]:
     lines = {_letters(line) for line in chosen}
     text = "".join(map(_letters, chosen))
     tree = deepcopy(tree)
-    linked = {e for e in tree.iter("p", "ul", "ol", "div", "table", *(f"h{n}" for n in range(1, 7))) if len(e) < 40 and e.find("div") is None and _is_mostly_links(e, 1, 0.6)}
+    linked = {
+        e
+        for e in tree.iter("p", "ul", "ol", "div", "table", *(f"h{n}" for n in range(1, 7)))
+        if len(e) < 40 and e.find("div") is None and _is_mostly_links(e, 1, 0.6)
+    }
     placed = blocks_of(tree)
-    keys = [_letters(re.sub(r"(?m)^ *\w{1,4}\. ", "", b.text) if b.kind == "list" else b.text) for b, _ in placed]
+    keys = [
+        _letters(re.sub(r"(?m)^ *\w{1,4}\. ", "", b.text) if b.kind == "list" else b.text) for b, _ in placed
+    ]
     long = [n for n, key in enumerate(keys) if len(key) >= _KEY and _is_in(key, text)]
     if sum(len(keys[n]) for n in long) < len(text) / 3:
         return [Block(line) for line in chosen] if len(text) > 500 else []
@@ -83,7 +101,9 @@ def _article(tree: Any) -> list[Block]:
         seen.add(keys[n])
     first, last = long[0], long[-1]
     for n, key in enumerate(keys):
-        if (key in lines and first - 4 <= n <= last + 8) or (first < n <= last + 1 and _is_part(placed[n], homes, linked, n > last)):
+        if (key in lines and first - 4 <= n <= last + 8) or (
+            first < n <= last + 1 and _is_part(placed[n], homes, linked, n > last)
+        ):
             kept.add(n)
     return [placed[n][0] for n in sorted(kept)]
 
@@ -102,7 +122,12 @@ def _is_part(placed: Placed, homes: set[Any], linked: set[Any], after: bool) -> 
     if block.kind in ("table", "code"):
         return not after or element.getparent() in homes
     beside = element in homes or element.getparent() in homes
-    return beside and not after and not _is_furniture(element) and (block.kind != "paragraph" or len(block.text) > 25)
+    return (
+        beside
+        and not after
+        and not _is_furniture(element)
+        and (block.kind != "paragraph" or len(block.text) > 25)
+    )
 
 
 def _chosen_lines(tree: Any) -> list[str]:

@@ -58,7 +58,9 @@ def _document(pdf: Any, name: str) -> Document:
         warnings.append(f"{name} is an XFA form, whose fields were not read: print it to a new PDF.")
     blocks = page_blocks(pages, {mark.get_title(): mark.level + 1 for mark in pdf.get_toc()})
     said = pdf.get_metadata_dict()
-    return Document(blocks, own_title(said["Title"]), metadata(said["CreationDate"], said["Author"]), warnings)
+    return Document(
+        blocks, own_title(said["Title"]), metadata(said["CreationDate"], said["Author"]), warnings
+    )
 
 
 def _page(page: Any, number: int, form: Any) -> tuple[PrintedPage, bool]:

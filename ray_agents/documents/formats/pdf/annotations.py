@@ -7,8 +7,8 @@ from typing import Any
 
 import pypdfium2.raw as raw  # type: ignore[import-untyped]
 
-from ray_agents.documents.notation import checkbox
 from ray_agents.documents.formats.pdf.words import Box
+from ray_agents.documents.notation import checkbox
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _SILENT = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)

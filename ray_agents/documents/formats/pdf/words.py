@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import pypdfium2.raw as raw  # type: ignore[import-untyped]
 
-from ray_agents.documents.notation import in_font, struck
 from ray_agents.documents.layout.lines import MAYBE_SPACE, Rule, Type, Word
+from ray_agents.documents.notation import in_font, struck
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
@@ -202,7 +202,7 @@ class _Characters:
             self.direction = Direction(0, -1)  # upright characters, one below the other
         dx, dy = self.direction
         self._xs: list[float] = xs[:] if dx == 1 else [x * dx + y * dy for x, y in zip(xs, ys, strict=True)]
-        self._ys: list[float] = [-y for y in ys[:]] if dx == 1 else [x * dy - y * dx for x, y in zip(xs, ys, strict=True)]
+        self._ys = [-y for y in ys[:]] if dx == 1 else [x * dy - y * dx for x, y in zip(xs, ys, strict=True)]
 
     def words(self, rules: list[Rule]) -> Iterator[tuple[Word, _Style]]:
         text, heights = self._text, [rule.y for rule in rules]
@@ -242,9 +242,12 @@ class _Characters:
             size, first, last = style.type.size, 0, 0
             if abs(style.angle - self.angle) > 0.2:
                 yield start, end, style
-            elif not same or "ingdings" in style.font or _SPECIAL.search(text, start, end):
-                yield from self._pieces(start, end, size)
-            elif abs(xs[end - 1] - xs[start]) > 0.8 * size * (end - start):
+            elif (
+                not same
+                or "ingdings" in style.font
+                or _SPECIAL.search(text, start, end)
+                or abs(xs[end - 1] - xs[start]) > 0.8 * size * (end - start)
+            ):
                 yield from self._pieces(start, end, size)
             elif style.type.bold:  # an anchor in a heading may leave a gap that only looks like a space
                 yield start, end, style
@@ -288,7 +291,9 @@ class _Characters:
             return
         starts = [x for x, y in zip(xs, self._ys, strict=True) if abs(y - word.base) < 0.5]
         rules = [rule for rule in rules if any(abs(x - rule.left) < 0.3 * size for x in starts)]
-        middles = [(a + b) / 2 for a, b in zip(xs[start:end], [*xs[start + 1 : end], word.right], strict=True)]
+        middles = [
+            (a + b) / 2 for a, b in zip(xs[start:end], [*xs[start + 1 : end], word.right], strict=True)
+        ]
         crossed = [any(rule.left < x < rule.right for rule in rules) for x in middles]
         runs = groupby(zip(crossed, word.text, strict=True), lambda pair: pair[0])
         parts = [(hit, "".join(letter for _, letter in run)) for hit, run in runs]
@@ -308,7 +313,9 @@ class _Characters:
         filled = mode == raw.FPDF_TEXTRENDERMODE_FILL
         bold = bold or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
         invisible = mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or (clear and filled)
-        return _Style(Type(size, bold, italic, mono), name, math.atan2(b + 1e-3, a), invisible, white and filled)
+        return _Style(
+            Type(size, bold, italic, mono), name, math.atan2(b + 1e-3, a), invisible, white and filled
+        )
 
 
 def _describe(font: Any) -> tuple[str, bool, bool, bool]:
