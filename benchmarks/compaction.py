@@ -47,7 +47,7 @@ class Script:
         self.actor, self.memory = None, []
 
     def __call__(self, turn):
-        if not turn.tools:
+        if not turn.tools or "two headings" in turn.last:
             self.summaries += (summary := "Remaining" in turn.last)
             return (
                 "Found: the log starts with wind [1].\nRemaining: the rest of it." if summary else "1, 2, 3"

@@ -194,7 +194,8 @@ async def _call_model(agent: Agent, request: Request) -> ev.ModelReplied:
             "step", state.measured if same else Measured(), spec.closing_tokens, not sent.use_tools
         )
         reply = await agent.meter.complete(sent, models, info, stream if spec.answers else None)
-        counted = reply.tokens.input + reply.tokens.output if reply.tokens and sent is request else None
+        intact = (sent.system, sent.tools, sent.messages) == (request.system, request.tools, request.messages)
+        counted = reply.tokens.input + reply.tokens.output if reply.tokens and intact else None
         return reply
 
     call: CallModel = metered

@@ -89,6 +89,8 @@ class Request:
         max_output_tokens: The most that the reply may be.
         output_schema: A JSON schema that the reply must fit.
         cache_key: The same for requests that share a prefix.
+        shared: How many characters at the start of `system` other agents send too.
+        final: No later request continues this one, so its end is not worth caching.
     """
 
     system: str
@@ -98,6 +100,8 @@ class Request:
     max_output_tokens: int = 4096
     output_schema: JsonSchema | None = None
     cache_key: str = ""
+    shared: int = 0
+    final: bool = False
 
 
 @dataclass(frozen=True)

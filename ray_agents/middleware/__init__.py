@@ -6,7 +6,7 @@ from typing import Any
 from ray_agents.core.agent import Middleware
 from ray_agents.core.errors import UsageError, describe
 
-BUILT_IN = ("compaction", "reminders", "extraction")
+BUILT_IN = ("compaction", "reminders", "extraction", "caching")
 
 
 def load_middleware(name: str, options: dict[str, Any]) -> Middleware:

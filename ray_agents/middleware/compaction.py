@@ -13,13 +13,16 @@ from ray_agents.core.errors import ModelError, OverBudget, UsageError
 from ray_agents.core.evidence import escape_markers, markers, numbers_shown, render, replace_markers
 from ray_agents.core.host import ListAgents
 from ray_agents.core.messages import Message
-from ray_agents.core.meter import message_bytes, request_bytes
+from ray_agents.core.meter import CallInfo, message_bytes, request_bytes
 from ray_agents.core.shrink import flatten
+from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import clip, estimate_tokens
+from ray_agents.middleware.caching import sharing_prefix, uses_cache
 
 LEAST_ROOM = 600  # tokens beside what must stay; with fewer, every step would end in a compaction
 FRAME = 150  # tokens of our own words around what is kept
 LONGEST_SUMMARY = 3000  # tokens
+TIER_SHARE = 0.8  # of a price tier, which leaves room under it for the step that passes the trigger
 MAX_TASK = 2000  # characters of the task that the summariser reads
 
 
@@ -29,16 +32,19 @@ class Compaction(Middleware):
 
     Args:
         small: Have the small model write the summary, and not the agent's own.
+        below_tier: Compact sooner, and summarise in pieces, if longer requests have a higher price.
     """
 
     threshold: int = 150_000
     small: bool = False
+    below_tier: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.threshold, int) or self.threshold < 1:
             raise UsageError(f"Compaction's threshold must be a number of tokens, not {self.threshold!r}.")
-        if not isinstance(self.small, bool):
-            raise UsageError(f"Compaction's small must be true or false, not {self.small!r}.")
+        for name, value in (("small", self.small), ("below_tier", self.below_tier)):
+            if not isinstance(value, bool):
+                raise UsageError(f"Compaction's {name} must be true or false, not {value!r}.")
 
     async def rewrite(self, agent: Agent, history: tuple[Message, ...]) -> tuple[Message, ...]:
         if agent.model.plans and (room := self._room(agent, history)):
@@ -51,11 +57,12 @@ class Compaction(Middleware):
         if not (agent.overflowed or agent.state.replies):
             return 0
         size, ceiling = agent.context_tokens, window * 3 // 4
-        if not agent.overflowed and size <= min(self.threshold, ceiling):
+        threshold = min(self.threshold, int(self._cheap_window(agent.model) * TIER_SHARE))
+        if not agent.overflowed and size <= min(threshold, ceiling):
             return 0
         fixed = request_bytes(agent.request(m for m in history if m.pinned)) // 4
         # A long task or many skills move the trigger up, as far as the window allows.
-        trigger = min(max(self.threshold, fixed + max(fixed // 2, LEAST_ROOM)), ceiling)
+        trigger = min(max(threshold, fixed + max(fixed // 2, LEAST_ROOM)), ceiling)
         if not agent.overflowed and size <= trigger:
             return 0
         room = trigger - fixed
@@ -67,6 +74,10 @@ class Compaction(Middleware):
             raise ModelError("The prompt, the task and the loaded skills fill the window.", "overflow")
         return 0
 
+    def _cheap_window(self, model: ModelSpec) -> int:
+        tiers = model.price.tiers if model.price and self.below_tier else ()
+        return min([model.context_window, *(start for start, _ in tiers)])
+
     async def _compact(
         self, agent: Agent, history: tuple[Message, ...], room: "_Room"
     ) -> tuple[Message, ...]:
@@ -74,7 +85,10 @@ class Compaction(Middleware):
         loose = [m for m in history if not m.pinned and not m.tag.startswith(("compaction", "reminder"))]
         count = 1 + sum(int(m.tag.split()[1]) for m in history if m.tag.startswith("compaction "))
 
-        notes = await self._notes(agent, loose, min(room.tokens // 3, LONGEST_SUMMARY))
+        tokens = min(room.tokens // 3, LONGEST_SUMMARY)
+        notes = await self._ask_in_context(agent, history, tokens) or await self._notes(agent, loose, tokens)
+        notes = replace_markers(notes, lambda n: n if agent.state.evidence.get(n) else None)
+        notes = _quoted(_shorten(notes, tokens))
         room.tokens -= estimate_tokens(notes)
         last_step = max((n for n, m in enumerate(loose) if m.role == "assistant"), default=0)
         sent = [m.text for m in reversed(loose) if m.tag == "mail"]
@@ -94,22 +108,33 @@ class Compaction(Middleware):
             Message("user", rest, tag=f"compaction {count}"),
         )
 
+    async def _ask_in_context(self, agent: Agent, history: tuple[Message, ...], tokens: int) -> str:
+        """Notes from one more turn of the conversation, which is read from the cache. Empty if that fails."""
+        measured = agent.state.measured
+        cached = uses_cache(agent) and measured.model == agent.model.name
+        fits = not agent.overflowed and agent.context_tokens + 2 * tokens < agent.model.context_window
+        if self.small or not (cached and fits):
+            return ""
+        asking = Message("user", agent.run.prompt("compaction_request", words=tokens // 2))
+        request = sharing_prefix(agent, replace(agent.request((*history, asking)), final=True))
+        try:
+            reply = await agent.meter.complete(request, [agent.model], CallInfo("compaction", measured))
+        except (ModelError, OverBudget):
+            return ""
+        return "" if reply.message.calls or reply.truncated else reply.message.text.strip()
+
     async def _notes(self, agent: Agent, messages: list[Message], tokens: int) -> str:
-        window = (agent.run.models["small"] if self.small else agent.model).context_window
+        window = self._cheap_window(agent.run.models["small"] if self.small else agent.model)
         if agent.overflowed:  # the true window is no larger than what was refused
             window = min(window, agent.context_tokens)
         try:
-            notes = await self._summarise(
-                agent, "", clip(flatten(messages).text, 12 * window), tokens, window
-            )
+            return await self._summarise(agent, "", clip(flatten(messages).text, 12 * window), tokens, window)
         except (ModelError, OverBudget) as error:
             agent.warn(f"Compaction shortened old results, since no summary could be written: {error}")
-            notes = flatten(
-                replace(m, text=m.text.partition("\n")[2] if m.tag == "summary" else clip(m.text, 200))
-                for m in messages
-            ).text
-        notes = replace_markers(notes, lambda n: n if agent.state.evidence.get(n) else None)
-        return _quoted(_shorten(notes, tokens))
+        return flatten(
+            replace(m, text=m.text.partition("\n")[2] if m.tag == "summary" else clip(m.text, 200))
+            for m in messages
+        ).text
 
     async def _summarise(self, agent: Agent, notes: str, record: str, tokens: int, window: int) -> str:
         """Bring `notes` up to date with `record`, which is read in halves if it does not fit."""

@@ -6,9 +6,9 @@ import zlib
 from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
+from ray_agents.models.caching import mark_messages
 from ray_agents.models.wire import EMPTY, Json, Wire, count, is_strict
 
-_CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
 _BUDGETED = re.compile(r"claude-(3-7|\w+-4($|-[015]|-2025))")  # these take a token budget, not an effort
 _BUDGETS = {"low": 1024, "medium": 4096, "high": 16_000, "xhigh": 32_000, "max": 32_000}
@@ -39,11 +39,7 @@ class Anthropic(Wire):
             "stream": self.spec.stream,
             **self._reasoning(),
         }
-        # A write to the cache costs extra, so a one-off call, with no tools or key, makes none.
-        cache = {"cache_control": _CACHE} if request.tools or request.cache_key else {}
-        body |= cache
-        if request.system.strip():  # marked apart, so that agents of one role share it
-            body["system"] = [{"type": "text", "text": request.system, **cache}]
+        mark_messages(body, request)
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}

@@ -6,6 +6,7 @@ from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import json_bytes
+from ray_agents.models.caching import mark_chat
 from ray_agents.models.wire import EMPTY, Json, Wire, count, is_strict
 
 _PLAIN = {"role", "content", "tool_calls", "refusal", "annotations"}  # any other field is echoed
@@ -46,7 +47,7 @@ class Chat(Wire):
             described = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         if provider == "openrouter" and self.model.startswith("anthropic/"):
-            body["cache_control"] = {"type": "ephemeral"}
+            mark_chat(body, request)
         return body
 
     def _reasoning(self) -> Json:

@@ -6,6 +6,7 @@ from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import json_bytes
+from ray_agents.models.caching import mark_responses
 from ray_agents.models.wire import Json, Wire, count, is_strict
 
 _NO_REASONING = re.compile(r"gpt-[34]|chatgpt|.*-chat")
@@ -44,6 +45,8 @@ class Responses(Wire):
             body["text"] = {"format": {"type": "json_schema", **described}}
         if request.cache_key:
             body["prompt_cache_key"] = request.cache_key[-64:]
+        if self.spec.provider == "openai" and self.spec.price and self.spec.price.cache_written:
+            mark_responses(body, request)
         if not _NO_REASONING.match(self.model):
             body["include"] = ["reasoning.encrypted_content"]
             if effort := self.spec.reasoning:

@@ -54,7 +54,7 @@ def test_extending_changes_only_what_the_file_says(write):
     assert level.limits == replace(base.limits, max_steps=7, max_cost=None)
     assert level.tools == base.tools
     assert level.middleware_options == base.middleware_options | {
-        "compaction": {"threshold": 150_000, "keep": 2}
+        "compaction": {"threshold": 150_000, "below_tier": True, "keep": 2}
     }
     assert list(level.models)[:3] == ["google", "ollama", "openai"]
     assert level.models["google"] == replace(base.models["google"], main="google/other")

@@ -21,12 +21,17 @@ async def read(book: str, tokens: int = 1000) -> list[Passage]:
     return [Passage(f"https://a.test/{book}", "Log", filler(f"{book}.{n}")) for n in range(tokens // 72)]
 
 
+def is_step(turn):
+    """Not a call of middleware, which has no tools, or else asks for notes."""
+    return bool(turn.tools) and "two headings" not in turn.last
+
+
 def in_order(*steps, aside="Found: wind [1].\nRemaining: the year."):
     """The agent's turns in order, whatever its history holds. `aside` answers the calls of middleware."""
     turns = itertools.chain(steps, itertools.repeat(steps[-1]))
 
     def script(turn):
-        entry = next(turns) if turn.tools else aside
+        entry = next(turns) if is_step(turn) else aside
         return entry(turn) if callable(entry) else entry
 
     return script
@@ -45,8 +50,8 @@ async def run(script, *, task=TASK, window=None, **options):
         async with Researcher(base_url=server.url, inline=True, **defaults | options) as researcher:
             result = await researcher.ask(task)
     assert result.status == "completed", result.error
-    server.steps = [turn for turn in server.turns if turn.tools]
-    server.asides = [turn for turn in server.turns if not turn.tools]
+    server.steps = [turn for turn in server.turns if is_step(turn)]
+    server.asides = [turn for turn in server.turns if not is_step(turn)]
     return result, server
 
 

@@ -141,7 +141,7 @@ async def test_strict_is_claimed_only_for_a_strict_schema(schema, strict):
 
 
 async def test_a_conversation_is_cached_and_a_one_off_call_is_not():
-    assert "cache_control" in await body_of("anthropic/m")
+    assert "cache_control" in str(await body_of("anthropic/m"))
     assert "cache_control" not in str(await body_of("anthropic/m", replace(ASK, tools=())))
     assert (await body_of("openai/m", replace(ASK, cache_key="run")))["prompt_cache_key"] == "run"
 

@@ -48,6 +48,7 @@ class Answer:
     input: int | None = None  # tokens; counted from the bytes unless given
     output: int | None = None
     cached: int | None = None
+    written: int = 0  # to the cache
 
 
 @dataclass

@@ -109,8 +109,11 @@ class Responses:
         return Rejected("Your input exceeds the context window of this model.", "context_length_exceeded")
 
     def read(self, body):
-        messages, kind = [], None
+        system, messages, kind = body.get("instructions", ""), [], None
         for item in body["input"]:
+            if item.get("role") == "developer":
+                system += _text(item["content"])
+                continue
             previous, kind = kind, item.get("type", "message")
             if kind == "function_call_output" or item.get("role") == "user":
                 if previous == "reasoning":
@@ -127,7 +130,7 @@ class Responses:
             else:
                 messages[-1]["text"] += _text(item["content"])
         tools = [tool["name"] for tool in body.get("tools", ())]
-        return body.get("instructions", ""), messages, tools, body.get("tool_choice") != "none"
+        return system, messages, tools, body.get("tool_choice") != "none"
 
     def write(self, answer, model, signature):
         output = []
@@ -166,7 +169,10 @@ class Responses:
                 "input_tokens": answer.input,
                 "output_tokens": answer.output,
                 "total_tokens": answer.input + answer.output,
-                "input_tokens_details": {"cached_tokens": answer.cached, "cache_write_tokens": 0},
+                "input_tokens_details": {
+                    "cached_tokens": answer.cached,
+                    "cache_write_tokens": answer.written,
+                },
                 "output_tokens_details": {"reasoning_tokens": 0},
             }
         return reply | {"output": output}
@@ -246,7 +252,8 @@ class Messages:
         reply = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "content": content}
         if answer.usage:
             reply["usage"] = {
-                "input_tokens": answer.input - (answer.cached or 0),
+                "input_tokens": answer.input - (answer.cached or 0) - answer.written,
+                "cache_creation_input_tokens": answer.written,
                 "cache_read_input_tokens": answer.cached,
                 "output_tokens": answer.output,
             }
