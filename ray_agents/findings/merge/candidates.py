@@ -5,8 +5,8 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 
-from ray_agents.findings.merge.claims import is_value, may_join
-from ray_agents.findings.merge.conflicts import STEM, may_conflict
+from ray_agents.findings.merge.claims import may_join
+from ray_agents.findings.merge.conflicts import may_conflict
 from ray_agents.findings.merge.statements import Wording
 
 LONGEST = 1000  # characters. Anything longer is a passage, not a statement
@@ -19,7 +19,7 @@ RIVALS, LEAST_FOR_RIVAL = 1, 0.3
 def candidate_pairs(wordings: list[Wording]) -> list[tuple[Wording, Wording]]:
     """Each statement with its nearest earlier ones by TF-IDF, the most alike first."""
     wordings = [w for w in wordings if len(w.claim.text) <= LONGEST]
-    terms = [dict.fromkeys(t if is_value(t) else t[:STEM] for t in w.claim.tokens) for w in wordings]
+    terms = [sorted(w.claim.stems) for w in wordings]
     counts = Counter(term for each in terms for term in each)
     weights = {term: math.log(1 + len(wordings) / count) ** 2 for term, count in counts.items()}
     norms = [math.sqrt(sum(map(weights.__getitem__, each))) for each in terms]

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ray_agents.core.text import CJK
 from ray_agents.findings.figures.parse import Figure, figures
@@ -56,10 +56,19 @@ class Claim:
 
     @property
     def words(self) -> list[str]:
-        return [token for token in self.tokens if not is_value(token)]
+        return [token for token in self.tokens if not _is_value(token)]
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(map(stem, self.tokens))
 
 
-def is_value(token: str) -> bool:
+def stem(token: str) -> str:
+    """The start of a word, which its inflections share in most languages."""
+    return token if _is_value(token) else token[:5]
+
+
+def _is_value(token: str) -> bool:
     return token[0] in "#@" and len(token) > 1
 
 
@@ -124,6 +133,7 @@ def _values(text: str) -> list[Value]:
         before = (text[max(0, start - 20) : start].split() or [""])[-1]
         is_label = before.istitle() and before.isalpha() and figure.written.isdecimal()
         token = "#" + "/".join(sorted({_token(reading) for reading in figure.readings}))
+        token = re.sub(r"^#(?=(?:1\d|2[01])\d\d$)", "@", token)  # 2,000 is 2000, which looks like a year
         found.append(Value(start, end, token, _kind(figure), figure, is_label or before.lower() in HEDGES))
     return sorted(found, key=lambda value: value.start)
 

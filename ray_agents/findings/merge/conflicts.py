@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from ray_agents.findings.merge import negation
-from ray_agents.findings.merge.claims import Claim, differ_in_negation, disputed_values, is_value
+from ray_agents.findings.merge.claims import Claim, differ_in_negation, disputed_values, stem
 from ray_agents.findings.merge.groups import MOST_VERSIONS, DisjointSets, Disputes, Group
 from ray_agents.findings.merge.statements import Statements, Wording
 
 LONGEST = 80  # tokens. Two agents never write a longer statement alike
-STEM = 5  # letters
 
 
 def disputes(statements: Statements, groups: dict[Wording, Group]) -> Disputes:
@@ -77,23 +76,22 @@ def _but_for_a_negation(wordings: list[Wording]) -> Iterator[tuple[Wording, Word
 
 
 def _stems(tokens: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(token if is_value(token) else token[:STEM] for token in tokens)
+    return tuple(map(stem, tokens))
 
 
 class _OtherWordings:
     """Finds who else takes a side: they give its figures and all of its longer words, and perhaps more."""
 
     def __init__(self, wordings: list[Wording]) -> None:
-        self._stems = {w: set(_stems(w.claim.tokens)) for w in wordings}
         self._having = defaultdict(list)
-        for wording, stems in self._stems.items():
-            for stem in stems:
-                self._having[wording.claim.figures, wording.claim.negations, stem].append(wording)
+        for wording in wordings:
+            for term in wording.claim.stems:
+                self._having[wording.claim.figures, wording.claim.negations, term].append(wording)
 
     def of(self, side: Wording) -> list[Wording]:
         claim = side.claim
-        wanted = {word[:STEM] for word in claim.words if len(word) > 3 or word in claim.names}
+        wanted = {stem(word) for word in claim.words if len(word) > 3 or word in claim.names}
         if not claim.figures or len(wanted) < 2:
             return []
-        fewest = min((self._having[claim.figures, claim.negations, stem] for stem in wanted), key=len)
-        return [wording for wording in fewest[: 10 * MOST_VERSIONS] if wanted <= self._stems[wording]]
+        fewest = min((self._having[claim.figures, claim.negations, term] for term in wanted), key=len)
+        return [wording for wording in fewest[: 10 * MOST_VERSIONS] if wanted <= wording.claim.stems]

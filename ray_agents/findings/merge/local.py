@@ -1,91 +1,101 @@
 """A small entailment model as the judge of pairs. Two statements are the same if each entails the other.
 
-Such a model is at its worst where two statements are nearly the same text, and it calls any two about
-different things a contradiction. So code looks at the edit between them before it believes the model.
+Such a model is too ready to accept two texts that are nearly alike, and it calls any two about different
+things a contradiction. So what it must score depends on the edit between them.
 """
 
 import asyncio
+import math
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import product
 
-from ray_agents.findings.entailment import entail
-from ray_agents.findings.merge.claims import Claim, disputed_values, may_join, read
-from ray_agents.findings.merge.conflicts import STEM
+from ray_agents.findings.entailment import Entailment, entail
+from ray_agents.findings.merge.claims import Claim, disputed_values, may_join, read, stem
 from ray_agents.findings.merge.judges import Judge, Pairs
 from ray_agents.findings.merge.statements import Relation
 
+Entail = Callable[[str, Sequence[tuple[str, str]]], Awaitable[list[Entailment]]]
+
 MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-ENTAILS, CONTRADICTS = 0.98, 0.95  # the least probabilities, each way
 
-
-def local_judge(model: str = MODEL) -> Judge:
-    async def relate(pairs: Pairs) -> list[Relation]:
-        return await asyncio.to_thread(_relate, model, [(read(a.text), read(b.text)) for a, b in pairs])
-
-    return Judge(relate)
-
-
-def _relate(model: str, pairs: list[tuple[Claim, Claim]]) -> list[Relation]:
-    tests = {i: test for i, pair in enumerate(pairs) if (test := _test(*pair))}
-    for backwards in (False, True):  # the second way only for those that pass the first
-        texts = [(t.b, t.a) if backwards else (t.a, t.b) for t in tests.values()]
-        scored = zip(tests.items(), entail(model, texts), strict=True)
-        tests = {i: test for (i, test), score in scored if getattr(score, test.label) >= test.least}
-    return [tests[i].relation if i in tests else "unsure" for i in range(len(pairs))]
+# Log-odds, fitted for that model on the benchmark's development sets.
+LIKELY = 3.0  # for a phrase moved from the end to the start, and for a negation
+SYNONYM = 4.0  # for one long word in the place of another
+REWORDED, FOR_OVERLAP = 4.3, 2.0  # the second is added, times the share of words that the two have in common
+FINE = 6.2  # for the small edits that the model overlooks
+FOR_CONFLICT = 1.5  # less will do, since a wrong conflict hides nothing
 
 
 @dataclass(frozen=True)
 class _Test:
-    """The pair has this relation if the model gives the label at least this probability, both ways."""
+    """The pair has this relation if these two texts reach the least score, both ways."""
 
     relation: Relation
-    a: str
-    b: str
-    label: str
+    texts: tuple[str, str]
+    score: Callable[[Entailment], float]
     least: float
+
+
+async def _entail_here(model: str, pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
+    return await asyncio.to_thread(entail, model, pairs)
+
+
+def local_judge(model: str = MODEL, entail: Entail = _entail_here) -> Judge:
+    async def relate(pairs: Pairs) -> list[Relation]:
+        tests = {i: test for i, (a, b) in enumerate(pairs) if (test := _test(read(a.text), read(b.text)))}
+        for first, second in ((0, 1), (1, 0)):  # the second way only for those that pass the first
+            scores = await entail(model, [(test.texts[first], test.texts[second]) for test in tests.values()])
+            tests = {i: t for (i, t), s in zip(tests.items(), scores, strict=True) if t.score(s) >= t.least}
+        return [tests[i].relation if i in tests else "unsure" for i in range(len(pairs))]
+
+    return Judge(relate)
 
 
 def _test(a: Claim, b: Claim) -> _Test | None:
     if may_join(a, b):
-        return _paraphrase("same", a, b)
+        return _Test("same", (a.text, b.text), _entails, _least_score(a, b))
     if disputed := disputed_values(a, b):  # they conflict if, given the same figure, they would be the same
         ours, theirs = disputed
         b = read(b.text[: theirs.start] + a.text[ours.start : ours.end] + b.text[theirs.end :])
-        return _paraphrase("conflict", a, b) if may_join(a, b) else None
-    if a.figures == b.figures and _share_a_subject(a, b):  # so in a negation
-        return _Test("conflict", a.text, b.text, "contradicts", CONTRADICTS)
+        if may_join(a, b):
+            return _Test("conflict", (a.text, b.text), _entails, _least_score(a, b) - FOR_CONFLICT)
+    elif a.figures == b.figures and _share_a_subject(a, b):  # and so they differ in a negation
+        return _Test("conflict", (a.text, b.text), _contradicts, LIKELY)
     return None
 
 
-def _paraphrase(relation: Relation, a: Claim, b: Claim) -> _Test | None:
-    return None if _is_too_fine(a, b) else _Test(relation, a.text, b.text, "entails", ENTAILS)
-
-
-def _is_too_fine(a: Claim, b: Claim) -> bool:
-    """Whether they differ by one of the small edits that the model overlooks."""
-    if a.tokens == b.tokens:
-        return False
-    if sorted(a.tokens) == sorted(b.tokens):  # two parties swapped, unless the end only moved to the start
-        return not any(a.tokens[i:] + a.tokens[:i] == b.tokens for i in range(len(a.tokens)))
-    if any(_look_alike(x, y) for x, y in product(a.names - {*b.tokens}, b.names - {*a.tokens})):
-        return True
+def _least_score(a: Claim, b: Claim) -> float:
+    if sorted(a.tokens) == sorted(b.tokens):  # two parties may have changed places
+        return LIKELY if f" {' '.join(b.tokens)} " in f" {' '.join(a.tokens * 2)} " else FINE
     edits = [op for op in SequenceMatcher(None, a.tokens, b.tokens).get_opcodes() if op[0] != "equal"]
     if {kind for kind, *_ in edits} in ({"insert"}, {"delete"}):  # "at least", "can", "was sued by"
-        return True
+        return FINE
     [(_, i, j, k, m), *more] = edits
-    if more or j - i != 1 or m - k != 1:
-        return False
-    x, y = a.tokens[i], b.tokens[k]  # "fell to" and "fell by", or "hypertension" and "hypotension"
-    return min(len(x), len(y)) <= 3 or _look_alike(x, y)
+    if not more and j - i == m - k == 1:
+        x, y = a.tokens[i], b.tokens[k]  # "fell to" and "fell by", or "hypertension" and "hypotension"
+        return FINE if min(len(x), len(y)) <= 3 or SequenceMatcher(None, x, y).ratio() >= 0.75 else SYNONYM
+    return REWORDED + FOR_OVERLAP * len(a.stems & b.stems) / len(a.stems | b.stems)
 
 
-def _look_alike(x: str, y: str) -> bool:
-    return SequenceMatcher(None, x, y).ratio() >= 0.75
+def _entails(scores: Entailment) -> float:
+    """Its log-odds against the other two labels. Any trace of a contradiction gives a near miss away."""
+    neutral = 1 - scores.entails - scores.contradicts
+    return (
+        2 * _log_odds(scores.entails, neutral) + _log_odds(scores.entails, scores.contradicts or neutral)
+    ) / 3
+
+
+def _contradicts(scores: Entailment) -> float:
+    return _log_odds(scores.contradicts, 1 - scores.contradicts)
+
+
+def _log_odds(p: float, q: float) -> float:
+    return math.log(max(p, 1e-6) / max(q, 1e-6))
 
 
 def _share_a_subject(a: Claim, b: Claim) -> bool:
     """Neither names what the other does not, and most of the shorter one's words are in the longer."""
-    ours, theirs = ({word[:STEM] for word in claim.words} for claim in (a, b))
-    names = {name[:STEM] for claim in (a, b) for name in claim.names - {*claim.tokens[:1]}}
-    return names <= ours & theirs and len(ours & theirs) >= 0.6 * min(len(ours), len(theirs))
+    shared = a.stems & b.stems
+    names = {stem(name) for claim in (a, b) for name in claim.names if len(name) > 3}  # not "The"
+    return names <= shared and len(shared) >= 0.6 * min(len(a.stems), len(b.stems))

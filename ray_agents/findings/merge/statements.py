@@ -32,7 +32,9 @@ class Statements:
         forms: dict[object, Wording] = {}
         for place, finding in findings.items():
             claim = read(finding.text)
-            wording = forms.setdefault(claim.tokens or finding.text, Wording(finding, claim))
+            wording = forms.setdefault(
+                ("".join(claim.tokens) or finding.text, claim.negations), Wording(finding, claim)
+            )
             wording.places.append(place)
             wording.agents.update(finding.agents)
             wording.cited |= bool(finding.passages)
