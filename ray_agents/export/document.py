@@ -8,7 +8,7 @@ from itertools import chain
 from ray_agents.core.findings import Citation, CitedFinding
 from ray_agents.core.result import Result
 from ray_agents.export import content
-from ray_agents.export.tree import Content, Node, flag, lines, link, node, parse, table
+from ray_agents.export.tree import Content, Node, flag, lines, link, node, parse, printable, table
 
 LONGEST_TITLE = 200  # characters
 MOST_ROWS = 500  # a longer table is for a spreadsheet
@@ -121,14 +121,15 @@ def _source(citation: Citation, spans: list[str]) -> Iterator[Node]:
         *caveats,
         value=str(citation.n),
     )
-    pieces = {piece for span in spans for piece in lines(span) if isinstance(piece, str)}
+    pieces = dict.fromkeys(piece for span in spans for piece in lines(span) if isinstance(piece, str))
+    header = [piece for piece in pieces if piece not in printable(citation.quote)]  # of a table that was cut
     if not pieces or " ".join(citation.quote.split()) in pieces:
         quote = lines(citation.quote)
     else:
         wanted = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
         quote = [
-            node("strong", part) if i % 2 else part
+            node("b", part) if i % 2 else part
             for line in lines(citation.quote)
             for i, part in enumerate(re.split(f"({wanted})", line) if isinstance(line, str) else [line])
         ]
-    yield node("blockquote", node("p", *quote))
+    yield node("blockquote", *([node("p", *lines("\n".join(header)))] if header else []), node("p", *quote))

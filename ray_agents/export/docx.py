@@ -16,7 +16,7 @@ from docx.shared import Inches, Pt, RGBColor
 from ray_agents.export.tree import Node
 
 LIST_LEVELS = 3  # that the template has styles for
-_FONT = {"strong": "bold", "th": "bold", "em": "italic", "s": "strike"}
+_FONT = {"strong": "bold", "b": "bold", "th": "bold", "em": "italic", "s": "strike"}
 _RUN_STYLES = {"a": "Hyperlink", "cite": "Citation", "mark": "Flag", "code": "Code", "pre": "Code"}
 
 

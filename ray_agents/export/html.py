@@ -28,7 +28,7 @@ th { background: #8882; }
 @media print { body { max-width: none; margin: 0; } table { display: table; } }
 </style>
 """
-_INLINE = {"strong", "em", "s", "code", "mark", "span"}
+_INLINE = {"strong", "b", "em", "s", "code", "mark", "span"}
 
 
 def write(blocks: list[Node]) -> bytes:

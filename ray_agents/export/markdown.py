@@ -4,9 +4,9 @@ import re
 
 from ray_agents.export.tree import Content, Node
 
-_MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
+_MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<=[^\s(])\$|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
 _OPENS_BLOCK = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+=-]))", re.MULTILINE)
-_AROUND = {"strong": "**", "em": "*", "s": "~~"}
+_AROUND = {"strong": "**", "em": "*", "s": "~~", "mark": "**", "b": ""}  # a quote stays searchable
 _ALIGNED = {"left": ":--", "right": "--:", "center": ":-:"}
 
 
@@ -63,7 +63,7 @@ def _inline(parent: Node, line_break: str, bar: str = "|") -> str:
         inner = _inline(child, line_break, bar)
         if child.tag == "a":
             return f"[{inner}]({child.value})"
-        around = _AROUND.get(child.tag, "**")
+        around = _AROUND[child.tag]
         return f"{around}{inner}{around}"
 
     text = ""
@@ -72,6 +72,8 @@ def _inline(parent: Node, line_break: str, bar: str = "|") -> str:
             text += "\\"
         elif text.endswith("!") and part.startswith("["):  # or a link would become an image
             text = text[:-1] + "\\!"
+        elif text.endswith("**") and not text[-3:-2].isalnum() and part[:1].isalnum():
+            text += " "  # or emphasis that ends in punctuation would not close
         text += part
     return text
 

@@ -9,16 +9,21 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 # XML forbids the first of these, and the last can reverse the text that follows them.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0\ufdd1\ufffe\uffff\u202d\u202e]")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdd2\ufffe\uffff\u202d\u202e]")
 _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
-_FLAG = re.compile(r" ?\ufdd0(\d{1,6})\ufdd1")  # holds a flag's place. Unicode keeps these two for such use
+# These carry a flag, and the stars of 2*3*4, through the parser. Unicode keeps them for such use.
+_FLAG, _STAR = re.compile(r" ?\ufdd0(\d{1,6})\ufdd1"), "\ufdd2"
+_TIMES = re.compile(r"(?<=[\d)%])\*(?=[\d($])")
 _INLINE = re.compile(rf"{_FLAG.pattern}|\[([1-9]\d{{0,5}})\]|<br ?/?>")
 ADDED = ("cite", "mark")  # the tags that are ours, and not part of what a statement says
 
 
 @dataclass(frozen=True)
 class Node:
-    """An element, under its HTML name. `cite` is a marker, `span` a source's number, and `mark` a flag."""
+    """An element, under its HTML name.
+
+    `cite` is a marker, `span` a source's number, `mark` a flag, and `b` the supporting part of a quote.
+    """
 
     tag: str
     children: tuple["Node | str", ...] = ()
@@ -107,11 +112,11 @@ def parse(markdown: str, sources: Container[int], flags: Sequence[tuple[int, str
         for each in parent.children:
             match each.type:
                 case "text":
-                    yield from split(each.content)
+                    yield from split(each.content.replace(_STAR, "*"))
                 case "code_inline":
-                    yield node("code", _FLAG.sub("", each.content))
+                    yield node("code", _code(each.content))
                 case "fence":
-                    yield node("pre", _FLAG.sub("", each.content).rstrip("\n"))
+                    yield node("pre", _code(each.content).rstrip("\n"))
                 case "softbreak" | "hardbreak":
                     yield Node("br")
                 case "inline" | "thead" | "tbody":
@@ -124,4 +129,8 @@ def parse(markdown: str, sources: Container[int], flags: Sequence[tuple[int, str
                     value = each.attrs.get("start") or str(each.attrs.get("style", "")).partition(":")[2]
                     yield node(each.tag, *convert(each), value=str(value))
 
-    return node("", *convert(SyntaxTreeNode(_MARKDOWN.parse(marked)))).nodes
+    return node("", *convert(SyntaxTreeNode(_MARKDOWN.parse(_TIMES.sub(_STAR, marked))))).nodes
+
+
+def _code(text: str) -> str:
+    return _FLAG.sub("", text).replace(_STAR, "*")
