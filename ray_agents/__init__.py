@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from ray_agents.core.verdicts import Verdict
     from ray_agents.documents.blocks import Block
     from ray_agents.documents.document import Document, Reader
-    from ray_agents.documents.passages import OutlineEntry
     from ray_agents.documents.readers import register_reader
     from ray_agents.documents.retriever import DocumentInfo, DocumentQuery, Retriever
     from ray_agents.driver.run import Run
@@ -61,7 +60,6 @@ __all__ = [
     "ModelError",
     "ModelSpec",
     "Options",
-    "OutlineEntry",
     "OverBudget",
     "Passage",
     "Price",
@@ -121,7 +119,6 @@ _HOMES = {
     "config.options": "Options",
     "documents.blocks": "Block",
     "documents.document": "Document Reader",
-    "documents.passages": "OutlineEntry",
     "documents.readers": "register_reader",
     "documents.retriever": "DocumentInfo DocumentQuery Retriever",
     "driver.run": "Run",

@@ -15,7 +15,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """One part of a document. `Block.heading` and `Block.table` make those two kinds.
+    """One part of a document. `Block.heading`, `Block.table` and `Block.code` make those kinds.
 
     Attributes:
         text: The part as `ray-agents read` prints it, and as it is quoted.
@@ -25,7 +25,7 @@ class Block:
         ocr: It was read from an image.
         level: Of a heading, from 1.
         header: A table's header rows, as they are printed.
-        rows: For each line of a table in a spreadsheet, the number of its row.
+        rows: The number that each of its lines has in the file: a spreadsheet's rows, or lines of code.
         gap: The white space between the block before and this one.
     """
 
@@ -62,6 +62,12 @@ class Block:
         lines = [f"| {' | '.join(row)} |" for row in cells]
         header = lines[: count_header_rows(cells) if header_rows is None else header_rows]
         return cls("\n".join(lines), "table", place, fragment, header="\n".join(header))
+
+    @classmethod
+    def code(cls, text: str) -> "Block":
+        """This `text` between fences, as in Markdown."""
+        text, fence = text.strip("\n").rstrip(), "~~~~" if "```" in text else "```"
+        return cls(text and f"{fence}\n{text}\n{fence}", "code")
 
     @property
     def words(self) -> str:

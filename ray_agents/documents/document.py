@@ -8,7 +8,7 @@ from typing import BinaryIO, Protocol
 
 from ray_agents.core.evidence import Passage
 from ray_agents.documents.blocks import Block
-from ray_agents.documents.passages import Cut, OutlineEntry, cut
+from ray_agents.documents.passages import cut
 
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -43,19 +43,10 @@ class Document:
         """All of it, as `ray-agents read` prints it."""
         return "".join(block.gap * bool(n) + block.text for n, block in enumerate(self.blocks))
 
-    @property
+    @cached_property
     def passages(self) -> tuple[Passage, ...]:
         """Unbroken pieces of `text`, each with its place and context."""
-        return self._cut.passages
-
-    @property
-    def outline(self) -> tuple[OutlineEntry, ...]:
-        """Its headings and tables, in order."""
-        return self._cut.outline
-
-    @cached_property
-    def _cut(self) -> Cut:
-        return cut(self.blocks, self.url, self.title)
+        return tuple(cut(self.blocks, self.url, self.title))
 
 
 class Reader(Protocol):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ray_agents.documents.blocks import Block
 
-HEADING = re.compile(r"(#{1,6}) +(\S.*)|(\w.*)\n(={3,}|-{3,}) *$", re.MULTILINE)
 _RULE = r"(?=.*\|) *+\|? *+:?-++:? *+(?:\| *+:?-++:? *+)*+\|? *$"  # the line under a table's header
 _BLOCK = re.compile(
     r"^ *(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n(?s:.*?)(?:^ *(?P=fence)[`~]* *$|\Z)"  # code, blank lines and all

@@ -1,7 +1,10 @@
 """How plain text shows what type shows: raised, lowered and struck text, symbol fonts and list numbers."""
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
 from string import ascii_lowercase
+from typing import NamedTuple
 
 _RAISED = str.maketrans("0123456789+-−–=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ")
 _LOWERED = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
@@ -86,3 +89,27 @@ def numeral(number: int, style: str) -> str:
 
 def checkbox(checked: bool) -> str:
     return "☒" if checked else "☐"
+
+
+class Format(NamedTuple):
+    """What a run of text looks like, as far as that changes its meaning."""
+
+    shift: int = 0  # above zero if it is raised, and below if it is lowered
+    struck: bool = False
+    hidden: bool = False
+    font: str = ""
+
+
+Run = tuple[str, Format]
+PLAIN = Format()
+
+
+def spelled(runs: Iterable[Run]) -> str:
+    """Programs split runs anywhere, so those that look alike are marked as one."""
+    seen = ((in_font(text, look.font), look[:2]) for text, look in runs if text and not look.hidden)
+    parts = []
+    for (shift, crossed), group in groupby(seen, lambda run: run[1]):
+        text = "".join(text for text, _ in group)
+        text = raised(text) if shift > 0 else lowered(text) if shift else text
+        parts.append(struck(text) if crossed else text)
+    return "".join(parts)

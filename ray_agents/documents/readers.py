@@ -1,10 +1,11 @@
 """Which reader a file gets, and reading with it from a path or from bytes."""
 
 import gzip
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -14,27 +15,13 @@ from typing import BinaryIO, cast
 from urllib.parse import quote, unquote, urlsplit
 
 from ray_agents.core.errors import UsageError, describe
-from ray_agents.core.evidence import Passage
 from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
+from ray_agents.documents.formats.common import contents, suffix_by_content
 
-VERSION = 2  # raise it when a reader's text or the cutting of passages changes
+VERSION = 3  # raise it when a reader's text or the cutting of passages changes
 ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
-
-
-@dataclass(frozen=True)
-class Page:
-    """Passages of one source, without the document that they were cut from."""
-
-    url: str
-    title: str
-    passages: tuple[Passage, ...]
-    source: str = field(default="", repr=False, compare=False)
-
-    @property
-    def text(self) -> str:
-        return self.source or "\n\n".join(passage.text for passage in self.passages)
 
 
 @dataclass(frozen=True)
@@ -46,23 +33,42 @@ class _BuiltIn:
 
     def read(self, file: BinaryIO, name: str) -> Iterable[Document]:
         module, _, function = self.function.partition(":")
-        found = getattr(import_module(f"ray_agents.documents.formats.{module}"), function)(file, name)
+        read = getattr(import_module(f"ray_agents.documents.formats.{module}"), function)
+        found = read(file, name, _read_attachment) if module == "mail" else read(file, name)
         return [found] if isinstance(found, Document) else cast(Iterable[Document], found)
 
 
 _BUILT_IN = {
-    "text:read_text": ".md .markdown .mdx .txt .text .rst",
+    "text:read_text": ".md .markdown .mdx .txt .text .rst .adoc .org",
+    "text:read_source": """.bib .c .cc .cjs .clj .cpp .cs .cu .dart .erl .ex .f90 .go .graphql .h .hpp .hs
+        .java .jl .js .jsx .kt .lua .m .mjs .ml .php .pl .proto .ps1 .py .pyi .r .rb .rs .sas .scala .sh .sql
+        .svelte .swift .tf .toml .ts .tsx .vue .yaml .yml .zig""",
     "records:read_records": ".csv .tsv .jsonl .ndjson",
+    "structured:read_json": ".json",
+    "structured:read_notebook": ".ipynb",
+    "structured:read_xml": ".xml",
     "html:read_html": ".html .htm .xhtml",
     "pdf:read_pdf": ".pdf",
-    "old:read_docx": ".docx",
+    "office.word:read_word": ".docx .docm .dotx",
+    "office.excel:read_xlsx": ".xlsx .xlsm .xltx",
+    "office.excel:read_xls": ".xls",
+    "office.slides:read_slides": ".pptx .pptm .ppsx .potx",
+    "opendocument:read_opendocument": ".odt .ods .odp",
+    "epub:read_epub": ".epub",
+    "rtf:read_rtf": ".rtf",
+    "mail:read_mail": ".eml .mht .mhtml",
+    "latex:read_latex": ".tex .latex",
+    "pictures:read_picture": ".png .jpg .jpeg .tif .tiff .webp .bmp",
 }
 _built_in: dict[str, Reader] = {
     suffix: _BuiltIn(function, tuple(suffixes.split()))
     for function, suffixes in _BUILT_IN.items()
     for suffix in suffixes.split()
 }
-_PLAIN = (_built_in[".txt"], _built_in[".csv"])
+_PLAIN = (_built_in[".txt"], _built_in[".py"], _built_in[".csv"])
+_NOT_READ = {".doc": "DOCX", ".ppt": "PPTX", ".xlsb": "XLSX", ".msg": "EML", ".pages": "DOCX", ".key": "PPTX"}
+_NOT_READ |= {".numbers": "XLSX"}
+_OFTEN_MISNAMED = (".doc", ".docx", ".xls", ".xlsx", ".rtf")  # programs export one format as another
 _registered: dict[str, Reader] = {}
 
 
@@ -108,7 +114,10 @@ def own_reader(name: str) -> Reader | None:
 
 def is_document(name: str) -> bool:
     """Whether a file in a folder is read. The others go to `passed_over`."""
-    return reader_for(name) is not None
+    reader = reader_for(name)
+    return (
+        ocr.is_installed() if reader is _built_in[".png"] else reader is not None or _suffix(name) == ".doc"
+    )
 
 
 def is_plain(name: str) -> bool:
@@ -137,7 +146,8 @@ def passed_over(paths: Iterable[Path]) -> str:
     files = (
         "1 file of a kind that is" if counts.total() == 1 else f"{counts.total():,} files of kinds that are"
     )
-    return " ".join(f"Passed over {files} not read: {', '.join(kinds)}.".split()) if counts else ""
+    advice = f"For pictures: {ocr.INSTALL}" * any(kind in counts for kind in _built_in[".png"].suffixes)
+    return " ".join(f"Passed over {files} not read: {', '.join(kinds)}. {advice}".split()) if counts else ""
 
 
 def read_file(path: str | Path, reader: Reader | None = None) -> Iterator[Document]:
@@ -173,11 +183,10 @@ def read_html(data: bytes, url: str) -> Document:
 
 def _read(file: BinaryIO, url: str, reader: Reader | None) -> Iterator[Document]:
     name, found = name_of(url), False
-    reader = reader or reader_for(name) or _built_in[".txt"]
     try:
         if url.startswith("file:") and name.lower().endswith(".gz"):
             file = cast(BinaryIO, gzip.GzipFile(fileobj=file))
-        for document in reader.read(file, name):
+        for document in _true_reader(file, name, reader or reader_for(name)).read(file, name):
             found = True
             yield located(document, url)
     except UsageError as error:
@@ -191,6 +200,26 @@ def _read(file: BinaryIO, url: str, reader: Reader | None) -> Iterator[Document]
         ) from None
     if not found:
         raise UsageError(f"{name} holds no text.")
+
+
+def _true_reader(file: BinaryIO, name: str, reader: Reader | None) -> Reader:
+    suffix = _suffix(name)
+    if reader is None or (suffix in _OFTEN_MISNAMED and isinstance(reader, _BuiltIn)):
+        data = contents(file, name)
+        file.seek(0)
+        found = suffix_by_content(data)
+        if not found and suffix in _OFTEN_MISNAMED:
+            exports = ((".eml", rb"MIME-Version"), (".html", rb"(?is)\W*<.{0,500}?\b(?:html|table)\b"))
+            found = next((ending for ending, start in exports if re.match(start, data)), "")
+        if found and found != ".xls":  # whose first bytes any old or encrypted Office file has
+            return _built_in[found]
+    if reader is None and suffix in _NOT_READ:
+        raise UsageError(f"{name} is a {suffix} file, which is not read: save it as {_NOT_READ[suffix]}.")
+    return reader or _built_in[".txt"]
+
+
+def _read_attachment(data: bytes, name: str) -> Iterator[Document]:
+    return read_bytes(data, name.removeprefix("file:"))
 
 
 def located(document: Document, url: str) -> Document:

@@ -3,12 +3,10 @@
 import re
 from dataclasses import replace
 
-import webencodings  # type: ignore[import-untyped]
-
 from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.text import byte_size
 from ray_agents.documents.document import Document
-from ray_agents.documents.formats.common import decode, suffix_by_content
+from ray_agents.documents.formats.common import decode_labelled, suffix_by_content
 from ray_agents.documents.readers import located, own_reader, read_bytes, read_text, reader_for
 from ray_agents.web.download import Download
 
@@ -67,7 +65,7 @@ def _read(download: Download) -> Document:
         return replace(first, blocks=blocks, url=url, id="") if rest else first
     if not marked_up and kind.startswith(_MEDIA):
         raise ToolError(f"Cannot read {url}: it is binary ({kind}), and no document.")
-    text = _decode(data, download.charset or "", url)
+    text = decode_labelled(data, download.charset or "", url)
     if not marked_up and _is_binary(text[:4096]):
         raise ToolError(f"Cannot read {url}: it is binary ({kind}), and no document.")
     if marked_up or kind in ("text/html", "application/xhtml+xml"):
@@ -75,16 +73,6 @@ def _read(download: Download) -> Document:
 
         return located(html_document(text, url), url)
     return read_text(text, url)
-
-
-def _decode(data: bytes, charset: str, url: str) -> str:
-    """As a browser does: a header's label means what WHATWG says, and an unknown one is ignored."""
-    if encoding := webencodings.lookup(charset):
-        wider = (
-            webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
-        )  # browsers decode it so
-        return str(webencodings.decode(data, wider)[0])
-    return decode(data, url)
 
 
 def _is_binary(text: str) -> bool:

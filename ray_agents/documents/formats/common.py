@@ -1,13 +1,16 @@
-"""What the readers share: limits, decoding and dates."""
+"""What the readers share: limits, decoding, titles and dates."""
 
 import re
 import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from io import BytesIO
 from typing import BinaryIO
 
 from ray_agents.core.errors import UsageError
+from ray_agents.documents.blocks import Block
 
 MAX_BYTES = 100 * 2**20  # of a file that is read whole; files of records are streamed
 
@@ -28,7 +31,7 @@ _SIGNATURES = {
 }
 
 _NO_TITLE = re.compile(
-    r"untitled|(?:word|powerpoint) (?:document|presentation)|.*\.(?:docx?|pdf|html?|dvi)|[\d\W]*", re.I
+    r"untitled|(?:word |powerpoint )?(?:document|presentation) ?\d*|.*\.(?:docx?|pdf|html?|dvi)|[\d\W]*", re.I
 )
 _DATE = re.compile(
     r"\s*(?:D:)?((?:1[5-9]|2\d)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d\d)(\d\d)(?:$|T|\d{6}))"
@@ -71,6 +74,15 @@ def decode(data: bytes, name: str) -> str:
     return data.decode(encoding_of(data, name), errors="replace")
 
 
+def decode_labelled(data: bytes, charset: str, name: str) -> str:
+    """As a browser does: a header's label means what WHATWG says, and an unknown one is ignored."""
+    import webencodings  # type: ignore[import-untyped]
+
+    if not (encoding := webencodings.lookup(charset)):
+        return decode(data, name)
+    return str(webencodings.decode(data, "gb18030" if encoding.name == "gbk" else encoding)[0])
+
+
 def iso_date(text: str) -> str:
     """The day that `text` starts with, if it has the year first and so can be read in only one way."""
     if match := _DATE.match(text):
@@ -87,3 +99,18 @@ def metadata(day: str | None = "", author: str | None = "") -> dict[str, str]:
 def own_title(title: str | None) -> str:
     """The title in a file's properties, unless it is only what a program put there."""
     return "" if _NO_TITLE.fullmatch(title := (title or "").strip()) else title
+
+
+def first_heading(blocks: Iterable[Block]) -> str:
+    """The heading that a document opens with, if it does."""
+    first = next((block for block in blocks if block.text), None)
+    return first.words if first and first.kind == "heading" else ""
+
+
+def on_slide(blocks: Iterable[Block], number: int, hidden: bool = False) -> list[Block]:
+    """Each slide has a heading, so that none stands under the title of the one before."""
+    found = [block for block in blocks if block.text.strip()]
+    if found and (hidden or not found[0].level):
+        title = found.pop(0).words if found[0].level else f"Slide {number}"
+        found.insert(0, Block.heading(title + " (hidden)" * hidden))
+    return [replace(block, place=f"slide {number}", fragment=f"slide={number}") for block in found]

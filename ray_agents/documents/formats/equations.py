@@ -2,12 +2,8 @@
 
 from typing import Any
 
+from ray_agents.documents.formats.archive import local_name
 from ray_agents.documents.notation import grouped, lowered, raised
-
-
-def local_name(element: Any) -> str:
-    """A tag without its namespace, which differs between Strict and Transitional Office files."""
-    return element.tag.rpartition("}")[2].rpartition(":")[2] if isinstance(element.tag, str) else ""
 
 
 def mathml(element: Any) -> str:

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ray_agents.documents.blocks import Block, count_header_rows, is_figure
 
@@ -22,6 +23,29 @@ class Cell:
 
 
 Grid = list[list[Cell | None]]
+
+
+def cell_text(blocks: Iterable[Block]) -> str:
+    """Blocks on one line, with a table's rows and cells still apart."""
+    parts = []
+    for block in blocks:
+        if block.kind == "table":
+            parts.append(
+                "; ".join(", ".join(filter(None, row[2:-2].split(" | "))) for row in block.text.splitlines())
+            )
+        else:
+            parts.append(
+                block.words
+                if block.level
+                else block.text.strip("`~\n")
+                if block.kind == "code"
+                else block.text
+            )
+    parts = [" ".join(part.split()) for part in parts if part.strip()]
+    # Figures on lines of their own must not read as one figure with spaces in it.
+    return "".join(
+        ("; " if a[-1].isdigit() and b[0].isdigit() else " ") + b for a, b in pairwise([" ", *parts])
+    ).strip()
 
 
 def grid_of(rows: Iterable[Iterable[Cell]]) -> Grid:

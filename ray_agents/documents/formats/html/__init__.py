@@ -8,7 +8,7 @@ import lxml.html
 from ray_agents.core.errors import UsageError
 from ray_agents.documents.blocks import Block
 from ray_agents.documents.document import Document
-from ray_agents.documents.formats.common import contents, decode, metadata
+from ray_agents.documents.formats.common import contents, decode, first_heading, metadata
 from ray_agents.documents.formats.html.appearance import apply_appearance
 from ray_agents.documents.formats.html.blocks import blocks_of
 from ray_agents.documents.formats.html.main_text import main_blocks
@@ -36,15 +36,15 @@ def html_document(source: str, name: str) -> Document:
     day = next(filter(None, [*map(said.get, _DATES), *_PUBLISHED.findall(source)]), "")
     title = tree.findtext("head/title") or ""
     blocks = main_blocks(tree, said)
-    title = title.strip() or next((block.words for block in blocks[:1] if block.kind == "heading"), "")
+    title = title.strip() or first_heading(blocks)
     return Document(blocks, title, metadata(day, said.get("author")))
 
 
-def all_blocks(source: str) -> list[Block]:
+def all_blocks(source: str, css: str = "") -> list[Block]:
     """Of HTML that is all content, such as a chapter or a message."""
     if (tree := _parse(source)) is None:
         return []
-    apply_appearance(tree)
+    apply_appearance(tree, css)
     return [block for block, _ in blocks_of(tree)]
 
 

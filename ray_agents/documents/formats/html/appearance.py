@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lxml import etree
@@ -37,8 +38,8 @@ _LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I", "decimal": "1", "none":
 Style = dict[str, str]
 
 
-def apply_appearance(tree: Any) -> None:
-    sheet = _style_sheet("\n".join(style.text or "" for style in tree.iter("style")))
+def apply_appearance(tree: Any, css: str = "") -> None:
+    sheet = _style_sheet("\n".join([css, *(style.text or "" for style in tree.iter("style"))]))
     _write_equations(tree)
     _write_form_values(tree)
     for wrapper in [tag for tag in tree.iter("noscript") if tag.find(".//p") is not None]:
@@ -56,9 +57,9 @@ def apply_appearance(tree: Any) -> None:
             if element.tag not in ("html", "body") and len(element.text_content()) < max(size / 2, 2000):
                 element.drop_tree()
             continue
-        if font := element.get("face") or style.get("font-family"):
-            if (first := font.partition(",")[0]) and in_font("m", first) != "m":
-                _rewrite(element, lambda text, first=first: in_font(text, first))  # type: ignore[misc]
+        font = (element.get("face") or style.get("font-family") or "").partition(",")[0]
+        if font and in_font("m", font) != "m":
+            _rewrite(element, partial(in_font, font=font))
         if (mark := _mark(element.tag, style)) and len(element) and mark is struck:
             _rewrite(element, struck)
         elif mark and len(text := element.text_content()) < (10_000 if mark is struck else 60):
@@ -151,7 +152,9 @@ def _write_equations(tree: Any) -> None:
             "ancestor::*[@class='katex' or contains(@class, 'mwe-math-element') or self::mjx-container]"
         )
         _replace(
-            wrappers[0] if wrappers else math, mathml(math), "p" if math.get("display") == "block" else "span"
+            wrappers[0] if wrappers else math,
+            mathml(math).strip(),
+            "p" if math.get("display") == "block" else "span",
         )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from lxml import etree
 
 from ray_agents.documents.blocks import Block
-from ray_agents.documents.formats.grid import Cell, grid_of, table_of
+from ray_agents.documents.formats.archive import integer
+from ray_agents.documents.formats.grid import Cell, cell_text, grid_of, table_of
 from ray_agents.documents.notation import numeral
 
 Placed = tuple[Block, Any]  # with the element that it came from
@@ -78,9 +79,7 @@ def _block(element: Any) -> Iterator[Placed]:
     if tag in _HEADINGS and len(words := _flat(element)) < 300:
         yield Block.heading(words, _HEADINGS[tag]), element
     elif tag == "pre":
-        if code := _inline(element).replace(_BREAK, "\n").strip("\n").rstrip():
-            fence = "~~~~" if "```" in code else "```"
-            yield Block(f"{fence}\n{code}\n{fence}", "code"), element
+        yield Block.code(_inline(element).replace(_BREAK, "\n")), element
     elif tag in ("ul", "ol", "menu"):
         yield from _list(element)
     elif tag == "table":
@@ -95,27 +94,19 @@ def _flat(element: Any) -> str:
     """On one line, as a table's cell must be."""
     if not len(element):
         return " ".join((element.text or "").split())
-    parts = [
-        block.text.strip("`~\n")
-        if block.kind == "code"
-        else block.text.lstrip("# ")
-        if block.level
-        else block.text
-        for block, _ in _inside(element)
-    ]
-    return " ".join(" ".join(parts).split())
+    return cell_text(block for block, _ in _inside(element))
 
 
 def _list(element: Any) -> Iterator[Placed]:
     """Items that are only text make one block. A table or code inside an item stands on its own."""
     style = element.get("type", "1") if element.tag == "ol" else "none"
     step = -1 if element.get("reversed") is not None else 1
-    number = _integer(element.get("start"), len(element.findall("li")) if step < 0 else 1)
+    number = integer(element.get("start"), len(element.findall("li")) if step < 0 else 1)
     lines = [element.text.strip()] if element.text and element.text.strip() else []
     for item in element:
         marker = "  "
         if item.tag == "li":
-            number = _integer(item.get("value"), number)
+            number = integer(item.get("value"), number)
             marker, number = "- " if style == "none" else f"{numeral(number, style)}. ", number + step
         for block, source in _block(item) if item.tag in _BLOCKS else _inside(item):
             if block.kind in ("paragraph", "list"):
@@ -140,10 +131,7 @@ def _table(table: Any) -> Iterator[Placed]:
     for caption in table.findall("caption"):
         yield Block(_flat(caption)), table
     spans = [
-        [
-            Cell(_flat(c), _integer(c.get("colspan"), 1), _integer(c.get("rowspan"), 1) or len(rows))
-            for c in row
-        ]
+        [Cell(_flat(c), integer(c.get("colspan"), 1), integer(c.get("rowspan"), 1) or len(rows)) for c in row]
         for row in cells
     ]
     heads = [row.getparent().tag == "thead" or row.find("td") is None for row in rows]
@@ -158,7 +146,3 @@ def _is_layout(table: Any, cells: list[list[Any]]) -> bool:
         return False
     holds_page = table.xpath(".//h1 | .//h2 | .//pre | .//td[count(p) > 3 or count(br) > 8]")
     return bool(holds_page) or (len(cells) < 3 and table.find(".//table") is not None)
-
-
-def _integer(text: str | None, default: int) -> int:
-    return int(text) if text and re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text) else default

@@ -48,7 +48,7 @@ def _document(pdf: Any, name: str) -> Document:
         except pdfium.PdfiumError:
             damaged.append(number)
             continue
-        pages.append(printed)
+        pages += printed
         unread += [number] * (not whole)
         watchdog.progress()
     warnings = [ocr.unread_warning(name, unread)] if unread else []
@@ -63,8 +63,8 @@ def _document(pdf: Any, name: str) -> Document:
     )
 
 
-def _page(page: Any, number: int, form: Any) -> tuple[PrintedPage, bool]:
-    """The page, and whether all of it was read."""
+def _page(page: Any, number: int, form: Any) -> tuple[list[PrintedPage], bool]:
+    """What is typed on the page and what OCR finds on it, and whether all of it was read."""
     marks = annotations(page, form)
     content = page_content(page, marks.strikes)
     text = "".join(word.text for word in content.words)
@@ -72,17 +72,20 @@ def _page(page: Any, number: int, form: Any) -> tuple[PrintedPage, bool]:
     if garbled:
         content.words.clear()
     whole = not (garbled or _is_scan(content))
+    scanned = []
     if not whole and ocr.is_installed():
-        seen = _recognise(page, content)
-        content.recognised |= bool(seen)
+        if seen := _recognise(page, content):
+            scanned.append(PrintedPage(number, content.box, reading_order(seen, []), ocr=True))
         whole = bool(seen or content.words)
-        content.words += seen
     for value, box in marks.values:
         if value:
             _fill_in(content, value, content.direction.turn(box))
     notes = [" ".join(content.aslant), *(f"Comment: {comment}" for comment in marks.comments)]
     lines = reading_order(content.words, content.rules)
-    return PrintedPage(number, content.box, lines, content.rules, notes, content.recognised), whole
+    return [
+        PrintedPage(number, content.box, lines, content.rules, notes, content.recognised),
+        *scanned,
+    ], whole
 
 
 def _is_scan(content: PageContent) -> bool:
