@@ -127,12 +127,23 @@ class Ended:
     outcome: Result | RayAgentsError
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What a role asks of its actor. Only agents with the same needs share one."""
+
+    resources: dict[str, float] = field(default_factory=dict)
+    runtime_env: dict[str, Any] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.resources or self.runtime_env)
+
+
 @dataclass
 class CreateWorker:
     """Ray kills an actor with its creator, so the orchestrator asks the caller to create each worker."""
 
     slot: int
-    resources: dict[str, float] = field(default_factory=dict)
+    needs: Needs
     avoid: set[str] = field(default_factory=set)  # nodes on which a worker does not answer
 
 

@@ -71,6 +71,8 @@ class Researcher:
         role: The role of the lead agent, or of each researcher.
         fanout: How many researchers each take the whole task, before a merger.
         researchers: The roles or models that those researchers take in turn.
+        wave: Start those researchers this many at a time, and stop when a wave brings little that is new.
+        plan: What leads the run: `ensemble`, `split`, `report`, or your own async function of a `Team`.
         labels: Names and values that are kept with each run, for `runs` to filter by.
         address: A Ray cluster to join: `auto` or HOST:PORT. From here on, not for a single call.
         inline: Run in this process, without Ray.

@@ -35,6 +35,7 @@ _SYNONYMS = {"max_turns": "max_steps", "allowed_tools": "tools", "output_schema"
 _MODELS: dict[str, str | None] = {"small": "small", "haiku": "small", "local": "local"}
 _MODELS |= dict.fromkeys(["main", "inherit", "default", "sonnet", "opus", "opusplan", "fable"])
 _SECRET = re.compile(r"(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:]+:[^/\s$][^/\s]*@")
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 
@@ -59,19 +60,6 @@ class _Fields(BaseModel):
     resources: dict[str, Amount] = {}
     runtime_env: dict[str, JsonValue] = {}
     evidence: bool = True
-
-    @field_validator("runtime_env")
-    @classmethod
-    def _no_secrets(cls, environment: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        """A role is journalled with its run, so it must not hold a key."""
-        variables = environment.get("env_vars", {})
-        if not isinstance(variables, dict) or not all(isinstance(v, str) for v in variables.values()):
-            raise ValueError("Its env_vars should be names with text values. Put numbers in quotes")
-        if secret := next(filter(_SECRET.search, variables), None):
-            raise ValueError(f"It is stored in the journal, so set {secret} on the nodes instead")
-        if re.search(r"://[^/\s:]+:[^/\s$][^/\s]*@", str(environment)):
-            raise ValueError("It is stored in the journal, so keep passwords out of its URLs")
-        return environment
 
     @field_validator("model")
     @classmethod
@@ -200,6 +188,7 @@ def _from_document(document: Document, problems: list[str]) -> Role:
 
 
 def _role(fields: dict[str, Any]) -> Role:
+    _check_no_secrets(fields["name"], fields.get("runtime_env"))
     role = Role(**dict(_Fields.model_validate(fields)))
     return replace(
         role,
@@ -208,3 +197,12 @@ def _role(fields: dict[str, Any]) -> Role:
         disallowed_tools=our_tools(role.disallowed_tools),
         spawns=spawnable(role.tools or ()) if role.spawns is None else role.spawns,
     )
+
+
+def _check_no_secrets(role: str, runtime_env: Any) -> None:
+    """A role is journalled with its run. This comes before the other checks, whose messages quote values."""
+    variables = runtime_env.get("env_vars") if isinstance(runtime_env, dict) else None
+    secrets = [name for name in variables if _SECRET.search(str(name))] if isinstance(variables, dict) else []
+    if secrets or _PASSWORD_IN_URL.search(str(runtime_env)):
+        advice = f"set {secrets[0]} on the nodes instead" if secrets else "keep passwords out of its URLs"
+        raise UsageError(f"Role {role}: its runtime_env is stored in the journal, so {advice}.")

@@ -45,6 +45,8 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "sandbox": (str, "NAME", "For run_code: monty (default), or cpython with pandas and charts, on Linux."),
     "fanout": (int, "N", "Researchers that each take the whole task, before a merger."),
     "researchers": (list[str], "ROLE|MODEL", "What the researchers of a fan-out take in turn."),
+    "wave": (int, "N", "Start a fan-out N at a time, and stop when a wave brings little that is new."),
+    "plan": (str, "NAME", "What leads the run: ensemble, split, report, or your own, such as FILE.py."),
     "max_steps": (int, "N", "For each agent."),
     "max_tool_calls": (int, "N", "For each agent."),
     "max_cost": (float, "USD", "The most that this command may spend."),

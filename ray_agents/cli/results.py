@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ray_agents.cli.terminal import cost, counted, one_line, out, out_json, say
+from ray_agents.cli.terminal import cost, counted, dollars, one_line, out, out_json, say
 
 if TYPE_CHECKING:
     from ray_agents.core.result import Result
@@ -24,6 +24,10 @@ def print_result(result: Result, as_json: bool) -> None:
     if result.table or result.files:
         made = f"{counted(len(result.table), 'row')} and {counted(len(result.files), 'file')}"
         say(f"The run made {made}: see `ray-agents show {result.run_id} --table csv`, or `--files DIR`.")
+    for n, wave in enumerate(result.waves if result.waves[1:] else (), 1):
+        spent = f"{counted(len(wave.agents), 'researcher')}, {dollars(wave.cost_usd)}"
+        sources = f"{wave.new_sources} of {wave.sources} sources"
+        say(f"Wave {n} ({spent}): {sources} and {wave.new_findings} of {wave.findings} findings were new.")
     used, tokens = result.usage, result.usage.input_tokens + result.usage.output_tokens
     work = f"{counted(used.steps, 'step')}, {counted(used.tool_calls, 'tool call')}"
     spent = f"{work}, {tokens:,} tokens, {cost(used)}"
@@ -46,8 +50,10 @@ def as_text(result: Result) -> str:
         for c in result.citations
     ]
     parts += [
-        f"Findings conflict over a {conflict.about}:\n"
+        f"Settled, a conflict over a {conflict.about}: {one_line(conflict.reason, 400)}"
+        if conflict.settled
+        else f"Findings conflict over a {conflict.about}:\n"
         + "\n".join(f"  - {one_line(result.findings[i].text, 200)}" for i in conflict.findings[:5])
-        for conflict in result.conflicts[:LISTED_CONFLICTS]
+        for conflict in sorted(result.conflicts, key=lambda conflict: conflict.settled)[:LISTED_CONFLICTS]
     ]
     return "\n\n".join(parts)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from types import EllipsisType
@@ -89,6 +89,8 @@ class Options(TypedDict, total=False):
     role: str | Role
     fanout: int
     researchers: Sequence[str]
+    wave: int
+    plan: str | Path | Callable[..., Awaitable[Any]]
     labels: Mapping[str, str]
 
     # For the Researcher as a whole
@@ -172,6 +174,8 @@ class Settings(BaseModel):
     role: Any = None
     fanout: Annotated[Positive, Field(le=MAX_FANOUT)] | None = None
     researchers: tuple[str, ...] = ()
+    wave: Positive | None = None
+    plan: Any = None
     labels: dict[str, str] = {}
 
     address: str | None = None

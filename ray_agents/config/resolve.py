@@ -23,6 +23,7 @@ from ray_agents.config.extensions import (
 from ray_agents.config.mcp_servers import mcp_tools
 from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings
+from ray_agents.config.plans import with_plan
 from ray_agents.config.retrieval import unpriced_encoders
 from ray_agents.config.roles import resolve_roles
 from ray_agents.core.caller_objects import CallerObjects
@@ -42,6 +43,7 @@ _HOLD_OBJECTS = (
     "middleware",
     "search",
     "retrievers",
+    "plan",
 )
 READER_SEARCH_TOKENS = 600  # a model that cannot plan reads slowly, and loses its way in more
 
@@ -167,7 +169,7 @@ def _level(settings: Settings, objects: CallerObjects) -> Level:
     )
     for name in {*level.middleware, *options} - objects.middleware.keys():
         load_middleware(name, options.get(name, {}))
-    return level
+    return with_plan(level, settings)
 
 
 def _skills(settings: Settings) -> tuple[dict[str, Skill], list[str]]:

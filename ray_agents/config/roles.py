@@ -25,12 +25,14 @@ def resolve_roles(
 ) -> tuple[dict[str, Role], str | None]:
     """A faulty role is an error if the run needs it. Otherwise it is left out, with a warning."""
     given = settings.role
+    team = bool(level.fanout or level.plan)
+    shipped = (*level.shipped_roles, *(level.plan_roles if level.plan else ()))
     roles, problems = load_roles(
-        [*settings.roles, given] if isinstance(given, Role) else settings.roles, level.shipped_roles
+        [*settings.roles, given] if isinstance(given, Role) else settings.roles, shipped
     )
     lead = given and (given.name if isinstance(given, Role) else str(given)).strip().lower()
     mixed = [name for name in settings.researchers if "/" not in name and name not in _MODEL_ALIASES]
-    leading = [lead or "researcher", *mixed] if level.fanout else [lead] if lead else []
+    leading = [lead or "researcher", *mixed] if team else [lead] if lead else []
     if strange := [name for name in leading if name not in roles]:
         raise UsageError(" ".join([unknown("role", strange[0], roles), *problems[:3]]))
     warnings += problems
@@ -39,22 +41,24 @@ def resolve_roles(
     for name, role in roles.items():
         if not (faults := faults_of(role, objects, skills, roles)):
             sound[name] = _with_mcp(role, objects)
-        elif name in leading or (name == "merger" and (driven or level.fanout)):
+        elif name in leading or (name == "merger" and (driven or team)):
             raise UsageError(faults[0])
         warnings += faults
         if name in leading and (absent := [t for t in role.tools or () if not with_mcp([t], objects.tools)]):
             warnings.append(f"Role {name} runs without {absent[0]}: its MCP server is not set. See --mcp.")
     lead_tools = roles[lead].tools if lead else None
-    if not (driven or level.fanout or "spawn_agent" in (level.tools if lead_tools is None else lead_tools)):
+    if not (driven or team or "spawn_agent" in (level.tools if lead_tools is None else lead_tools)):
         sound = {name: role for name, role in sound.items() if name == lead}
 
-    # The caller's limits win over a leading role's. In a fan-out, dollars and time are for the whole run.
-    limits = replace(settings.limits, max_cost=None, timeout=None) if level.fanout else settings.limits
+    # The caller's limits win over a leading role's. In a team, dollars and time are for the whole run.
+    limits = replace(settings.limits, max_cost=None, timeout=None) if team else settings.limits
     for name, role in sound.items():
         if role.model not in (None, "small", settings.model) and settings.model is not None:
             warnings.append(f"Role {name} names the model {role.model}, but --model sets every agent's.")
         if role.model != "small" and settings.model is not None:
             role = replace(role, model=None)
+        if settings.inline and (role.resources or role.runtime_env):
+            warnings.append(f"Role {name} runs in this process, so without its Ray resources or runtime_env.")
         if name in leading:
             role = replace(role, **vars(limits.over(role.limits)))
         sound[name] = replace(role, spawns=role.spawns and tuple(r for r in role.spawns if r in sound))

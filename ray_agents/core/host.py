@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from ray_agents.core.budget import Limits
 from ray_agents.core.events import Event, Stored
-from ray_agents.core.evidence import Cited
+from ray_agents.core.evidence import Cited, Finding
 from ray_agents.core.messages import Reply, Request
 from ray_agents.core.result import AgentSummary, Report
 from ray_agents.core.specs import ModelSpec
@@ -119,6 +119,8 @@ class Spawn(Ask[str]):
     tools: tuple[str, ...] | None = None
     limits: Limits = field(default_factory=Limits)
     output: dict[str, Any] | None = None
+    keep: float | None = None  # the share of the run's time that it must leave for later stages
+    job: str = ""  # code to run in place of the loop
 
 
 @dataclass
@@ -143,6 +145,11 @@ class Wait(Ask[list[Report]]):
 @dataclass
 class ListAgents(Ask[list[AgentSummary]]):
     pass
+
+
+@dataclass
+class ListFindings(Ask[list[Finding]]):
+    agents: tuple[str, ...]
 
 
 @dataclass

@@ -17,6 +17,7 @@ from typing import Any
 from ray_agents import protocol
 from ray_agents.catalog.paths import home
 from ray_agents.config.options import RESEARCHER_OPTIONS, Settings, check, check_text, configured_options
+from ray_agents.config.plans import Plan, load_plan
 from ray_agents.config.resolve import ResolvedRun, resolve_resumed_run, resolve_run
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.core.evidence import Cited
@@ -25,6 +26,7 @@ from ray_agents.core.resources import Resources
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
 from ray_agents.driver.follow_up import background
+from ray_agents.driver.plans import RunningPlans
 from ray_agents.driver.prepare import prepare_node
 from ray_agents.driver.run import Run
 from ray_agents.driver.team import Team
@@ -41,6 +43,7 @@ class PreparedRun:
     objects: protocol.SerializedObjects
     warnings: list[str]
     output: Any
+    plan: Plan | None
 
 
 class Session:
@@ -57,6 +60,7 @@ class Session:
         self._resources = Resources()  # the local model, apart from Ray so that both can start at once
         self._connection = Resources()
         self._traces = Traces()
+        self._plans = RunningPlans()
         self._closer: asyncio.Task[None] | None = None
         self._runs: dict[str, Run] = {}
         self._preparing: list[tuple[object, asyncio.Task[PreparedRun]]] = []
@@ -78,6 +82,7 @@ class Session:
         for _, task in self._preparing:
             task.cancel()
         await asyncio.gather(*(task for _, task in self._preparing), return_exceptions=True)
+        await self._plans.close()
         async with self._resources, self._connection:
             self._resources, self._connection = Resources(), Resources()
         await self._traces.close()
@@ -119,6 +124,7 @@ class Session:
             return self._runs[run.id]
         async with self._tracking(prepared.spec, prepared.output) as (orchestrator, run):
             await orchestrator.resume(prepared.spec, prepared.objects, prepared.warnings)
+        self._plans.start(prepared.plan, run)
         return run
 
     def settings(self, options: Mapping[str, Any]) -> Settings:
@@ -142,10 +148,12 @@ class Session:
         return await asyncio.shield(task)
 
     async def _prepare(self, resolved: ResolvedRun, settings: Settings) -> PreparedRun:
+        name = "" if resolved.spec.driven else resolved.spec.level.plan
+        plan = await asyncio.to_thread(load_plan, name, settings.plan) if name else None
         resolved = await prepare_node(resolved, self._runtime.home, self._resources)
         objects = self._runtime.pack(resolved.objects)
         await self.orchestrator()
-        return PreparedRun(resolved.spec, objects, resolved.warnings, settings.output)
+        return PreparedRun(resolved.spec, objects, resolved.warnings, settings.output, plan)
 
     async def launch(self, prepared: PreparedRun, question: str, **changes: Any) -> Run:
         spec = replace(
@@ -153,6 +161,7 @@ class Session:
         )
         async with self._tracking(spec, prepared.output) as (orchestrator, run):
             await orchestrator.start(spec, prepared.objects, prepared.warnings)
+        self._plans.start(prepared.plan, run)
         return run
 
     @asynccontextmanager

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from ray_agents.core.specs import AgentSpec
-from ray_agents.protocol import CreateWorker, Outbox, Ping, RemoveWorker, ToCaller, ToWorker
+from ray_agents.protocol import CreateWorker, Needs, Outbox, Ping, RemoveWorker, ToCaller, ToWorker
 
 LOCAL = 0  # the worker inside the orchestrator's own actor
 SLOW = 2.0  # seconds of silence, after which a worker gets no new agent if there is another
@@ -15,7 +15,7 @@ STUCK = 5.0  # seconds of silence, after which another worker is started in its 
 @dataclass(eq=False)
 class ActorSlot:
     id: int
-    resources: dict[str, float]
+    needs: Needs
     outbox: Outbox[ToWorker] = field(default_factory=Outbox)
     epochs: set[int] = field(default_factory=set)
     runs: set[str] = field(default_factory=set)  # that its worker has loaded
@@ -42,12 +42,12 @@ class ActorSlots:
     """
 
     def __init__(self, max_actors: int | None, updates: Outbox[ToCaller]) -> None:
-        self.by_id = {LOCAL: ActorSlot(LOCAL, {})}
+        self.by_id = {LOCAL: ActorSlot(LOCAL, Needs())}
         self.max_workers = max(1, (max_actors or 1) - 1)
         self._max_actors = max_actors
         self._updates = updates
         self._ids = count(LOCAL + 1)
-        self._full: list[dict[str, float]] = []  # resources of which the cluster has no more
+        self._full: list[Needs] = []  # that the cluster cannot meet once more
 
     @property
     def workers(self) -> list[ActorSlot]:
@@ -55,30 +55,30 @@ class ActorSlots:
 
     def choose(self, spec: AgentSpec, trusted: bool, isolated: bool = False) -> ActorSlot:
         """Only a `trusted` agent may run in the orchestrator's actor, which must never block or crash."""
-        home = self.by_id[LOCAL]
+        home, needs = self.by_id[LOCAL], Needs(spec.resources, spec.runtime_env)
         if self._max_actors is None:
             return home
-        if trusted and not spec.resources and (self._max_actors == 1 or (spec.answers and not home.epochs)):
+        if trusted and not needs and (self._max_actors == 1 or (spec.answers and not home.epochs)):
             return home
-        best = self._best(spec.resources)
+        best = self._best(needs)
         if not best or ((best.epochs or best.silence > SLOW) and (isolated or self._may_add(best))):
-            best = self._add(spec.resources)
+            best = self._add(needs)
         best.isolated = isolated
         return best
 
     def has_better_than(self, slot: ActorSlot) -> bool:
         """Whether an agent that waits for this silent worker would start sooner elsewhere."""
-        best = self._best(slot.resources)
+        best = self._best(slot.needs)
         return not best or best.silence <= SLOW or self._may_add(best)
 
     def fill(self) -> None:
         while len(self.by_id) < (self._max_actors or 1):
-            self._add({})
+            self._add(Needs())
 
     def check(self) -> None:
         """Ping every worker. Give up idle ones that are stuck, or that were started beyond the limit."""
         for slot in self.workers:
-            surplus = not slot.resources and sum(not s.resources for s in self.workers) > self.max_workers
+            surplus = not slot.needs and sum(not s.needs for s in self.workers) > self.max_workers
             if not slot.epochs and (slot.silence > STUCK or (surplus and not self._silent())):
                 del self.by_id[slot.id]
                 self._updates.put(RemoveWorker(slot.id))
@@ -91,22 +91,22 @@ class ActorSlots:
         if placed:
             self._full.clear()
             return slot, True
-        self._full.append(slot.resources)
-        return slot, any(other.resources == slot.resources for other in self.workers)
+        self._full.append(slot.needs)
+        return slot, any(other.needs == slot.needs for other in self.workers)
 
-    def _best(self, resources: dict[str, float]) -> ActorSlot | None:
-        fitting = (s for s in self.workers if s.resources == resources and not (s.isolated and s.epochs))
+    def _best(self, needs: Needs) -> ActorSlot | None:
+        fitting = (s for s in self.workers if s.needs == needs and not (s.isolated and s.epochs))
         return min(fitting, key=lambda s: (s.silence > SLOW, len(s.epochs), s.silence), default=None)
 
     def _may_add(self, best: ActorSlot) -> bool:
         spare = best.silence > STUCK  # every worker is, so one more may stand in for them
-        return len(self.workers) < self.max_workers + spare and best.resources not in self._full
+        return len(self.workers) < self.max_workers + spare and best.needs not in self._full
 
     def _silent(self) -> list[ActorSlot]:
         return [slot for slot in self.workers if slot.silence > SLOW]
 
-    def _add(self, resources: dict[str, float]) -> ActorSlot:
-        slot = ActorSlot(next(self._ids), resources)
+    def _add(self, needs: Needs) -> ActorSlot:
+        slot = ActorSlot(next(self._ids), needs)
         self.by_id[slot.id] = slot
-        self._updates.put(CreateWorker(slot.id, resources, {s.node for s in self._silent() if s.node}))
+        self._updates.put(CreateWorker(slot.id, needs, {s.node for s in self._silent() if s.node}))
         return slot

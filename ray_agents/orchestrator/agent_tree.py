@@ -118,7 +118,8 @@ class AgentTree:
 
     def finish(self, report: Report) -> bool:
         """An agent that answered with mail unread must read it first."""
-        if report.stop_reason == "answered" and self.agents[report.agent].unread:
+        agent = self.agents[report.agent]
+        if report.stop_reason == "answered" and agent.unread and not agent.spec.job:
             return False
         self._end(report)
         return True

@@ -12,6 +12,7 @@ from ray_agents.core.answer import list_findings
 from ray_agents.core.errors import describe
 from ray_agents.core.result import Report, Result
 from ray_agents.core.specs import USER
+from ray_agents.core.team_requests import TeamAsk
 from ray_agents.orchestrator import plans
 from ray_agents.orchestrator.agent_tree import AgentTree
 from ray_agents.orchestrator.rate_limits import Pacer
@@ -19,6 +20,7 @@ from ray_agents.orchestrator.results import build_result
 from ray_agents.orchestrator.scheduler import Scheduler
 from ray_agents.orchestrator.services import Services
 from ray_agents.orchestrator.state import RunState
+from ray_agents.orchestrator.team_requests import answer_team
 
 GRACE = 2.0  # seconds past the run's timeout, after which agents that do not respond are cut off
 AGENT_GRACE = 1.0  # the same for an agent's own deadline. It comes out of its reader's time
@@ -137,6 +139,10 @@ class LiveRun:
                 return [progress.summary() for progress in tree.agents.values()]
             case host.Cancel(agent=id):
                 return self.cancel() if id == agent == USER else tree.cancel(agent, id)
+            case host.ListFindings():
+                return [finding for id in request.agents for finding in tree.agents[id].findings]
+            case TeamAsk():
+                return await answer_team(tree, request)
             case host.Merge():
                 return state.record(ev.MergeRequested())
         raise TypeError(f"Unknown request {request!r}")

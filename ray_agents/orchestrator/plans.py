@@ -1,95 +1,97 @@
-"""How a run is led: by one agent, by a fan-out and a merger, or by the caller's code.
+"""How a run is led: by one agent, by a plan or other code of the caller's, or by the first ultra's fan-out.
 
-A plan is simply run again on resume. Its spawns are keyed, so it finds the agents that it made before.
+A plan runs in the caller's process, and this is the side that waits for its end. On resume, leading simply
+starts again. Its spawns are keyed, so it finds the agents that it made before.
 """
 
-import math
-from itertools import cycle, islice
+from dataclasses import replace
 
-from ray_agents.core import events as ev
-from ray_agents.core.budget import FREE, closing_seconds
+import anyio
+
+from ray_agents.core.answer import list_findings
+from ray_agents.core.budget import closing_seconds
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Spawn, Wait
 from ray_agents.core.result import Report
-from ray_agents.core.specs import USER, RunSpec
-from ray_agents.core.text import byte_size
+from ray_agents.core.specs import USER
 from ray_agents.orchestrator.agent_tree import AgentTree
-from ray_agents.orchestrator.merger import merge_and_answer
-
-MERGE_SHARE = 0.10  # of the cap, held back for the merge before any researcher starts
-LEAST_PATIENCE = 60.0  # seconds that stragglers get once most researchers have reported
-TOOL_BYTES = 500  # about what one tool's schema adds to a request
+from ray_agents.orchestrator.allowance import MERGE_SHARE, least_useful
+from ray_agents.orchestrator.comparison import evidence_of, review_answer
+from ray_agents.orchestrator.merger import ANSWER, merge_and_answer, with_limit_reached
+from ray_agents.orchestrator.waves import as_researcher, hold_back, wait_for_most
 
 
 async def lead(tree: AgentTree) -> Report:
     run = tree.state.run
-    if not run.driven and not run.level.fanout:
-        id = tree.spawn(USER, Spawn("lead", Cited(run.question), run.role), answers=True, among=1)
-        [report] = await tree.wait(USER, Wait(agents=(id,)))
+    try:
+        if run.driven or run.level.plan:
+            report = await _follow_the_caller(tree)
+        elif run.level.fanout:
+            report = await _fan_out(tree)
+        else:
+            id = tree.spawn(USER, Spawn("lead", Cited(run.question), run.role), answers=True, among=1)
+            [report] = await tree.wait(USER, Wait(agents=(id,)))
+        await review_answer(tree, report)
         return report
-    if not tree.agents or tree.state.ledger.holdback(USER) > _merge_money(run):  # a resume lowered the cap
-        tree.state.record(ev.HeldBack(_merge_money(run)))
-    if run.driven:
-        await tree.state.merge_requested.wait()
+    finally:
+        _drop_requests(tree)
+
+
+async def _follow_the_caller(tree: AgentTree) -> Report:
+    state, plan = tree.state, tree.state.plan
+    hold_back(tree)
+    while not plan.ended.is_set() and (seconds := _seconds_for_the_plan(tree)) != 0:
+        with anyio.move_on_after(seconds):
+            await plan.ended.wait()
+    if not plan.ended.is_set():
+        state.warn("The plan ran out of time, so what it had found was merged.")
+    elif not (plan.ending and plan.ending.report):
         await tree.wait(USER, Wait())
-    else:
-        await _wait_for_most(tree, tree.children[USER][:] or _fan_out(tree))
+    _drop_requests(tree)
+    for id in sorted(tree.running[USER]):
+        if not (spec := tree.agents[id].spec).answers and not spec.job:
+            tree.abort(id)
+    if not (report := plan.ending and plan.ending.report):
+        return await merge_and_answer(tree)
+    if not report.written:
+        report = replace(report, answer=list_findings(evidence_of(state), report.stop_reason))
+    elif state.run.output and report.output is None:
+        state.warn("The plan wrote its own answer, so the schema for the output was not used.")
+    return with_limit_reached(tree, report)
+
+
+def _seconds_for_the_plan(tree: AgentTree) -> float | None:
+    """Until only a merger's time is left. A plan that has begun its own last stage gets all the time."""
+    run, wave = tree.state.run, tree.state.plan.last_wave
+    if run.driven or not (timeout := run.level.limits.timeout) or (wave and wave.keep <= MERGE_SHARE):
+        return None
+    return max(0.0, timeout - closing_seconds(timeout) / 2 - tree.state.progress.clock())
+
+
+def _drop_requests(tree: AgentTree) -> None:
+    """Or one of them might act on a run that has ended, or that another process has taken over."""
+    tree.state.plan.closed = True
+    for scope in tree.state.plan.open_requests:
+        scope.cancel()
+
+
+async def _fan_out(tree: AgentTree) -> Report:
+    """For levels that name no plan for it: every researcher gets the same task, and all start at once."""
+    hold_back(tree)
+    if ANSWER not in tree.state.effects:
+        await wait_for_most(tree, tree.children[USER][:] or _start_researchers(tree), began=0.0)
     return await merge_and_answer(tree)
 
 
-def _fan_out(tree: AgentTree) -> list[str]:
+def _start_researchers(tree: AgentTree) -> list[str]:
     run = tree.state.run
     count = run.level.fanout
-    if least := _least_useful(run):
+    if least := least_useful(run):
         count = max(1, int(min(count, tree.state.ledger.room(USER) * (1 - MERGE_SHARE) / least)))
     if count < run.level.fanout:
         tree.state.warn(
             f"The cap of ${run.level.limits.max_cost:g} is too small for {run.level.fanout} researchers, "
             f"so only {count} started."
         )
-    ids = []
-    for index, choice in enumerate(islice(cycle(run.researchers or [None]), count)):
-        role, model = (choice, None) if choice in run.roles else (run.role, choice)
-        request = Spawn(f"researcher/{index}", Cited(run.question), role, model=model)
-        ids.append(tree.spawn(USER, request, among=count))
-    return ids
-
-
-async def _wait_for_most(tree: AgentTree, researchers: list[str]) -> None:
-    """Once most have answered, the rest get twice as long again, and are then told to wrap up."""
-    progress, running = tree.state.progress, tree.running[USER]
-    if "merge/answer" in tree.state.effects:
-        return
-
-    def most_have_answered() -> bool:
-        half = len(researchers) / 2
-        return len(running) < half and sum(tree.agents[id].status == "completed" for id in researchers) > half
-
-    await tree.wait_until(USER, lambda: not running or most_have_answered())
-    await tree.wait(USER, Wait(timeout=max(LEAST_PATIENCE, 2 * progress.clock())) if running else Wait())
-    if stragglers := sorted(running):
-        tree.state.warn(
-            f"{len(stragglers)} of the researchers took far longer than the rest, and had to wrap up."
-        )
-        for id in stragglers:
-            tree.scheduler.wrap_up(id)
-        await tree.wait(USER, Wait(timeout=closing_seconds(progress.spec.level.limits.timeout or math.inf)))
-        for id in sorted(running):
-            tree.abort(id)
-
-
-def _merge_money(run: RunSpec) -> float:
-    if (cap := run.level.limits.max_cost) is None:
-        return 0.0
-    least = (run.models["main"].price or FREE).worst(_prompt_bytes(run, "merger") + 1000, 256)
-    return min(max(MERGE_SHARE * cap, least), cap / 2)
-
-
-def _least_useful(run: RunSpec) -> float:
-    """What a researcher needs to take a step or two and still report."""
-    size = _prompt_bytes(run, run.role or "researcher") + TOOL_BYTES * len(run.level.tools)
-    return 2 * (run.models["main"].price or FREE).worst(size, 256)
-
-
-def _prompt_bytes(run: RunSpec, role: str) -> int:
-    return byte_size(run.level.prompts["system"] + run.roles[role].instructions + run.question)
+    requests = [as_researcher(run, Spawn(f"researcher/{i}", Cited(run.question)), i) for i in range(count)]
+    return [tree.spawn(USER, request, among=count) for request in requests]

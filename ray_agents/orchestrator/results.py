@@ -7,7 +7,7 @@ from ray_agents.core.evidence import Evidence, Passage
 from ray_agents.core.findings import Citation, CitedFinding
 from ray_agents.core.host import FILES
 from ray_agents.core.result import Report, Result
-from ray_agents.findings.merge import merge
+from ray_agents.orchestrator.comparison import merged_findings, researchers_of, waves_of
 from ray_agents.orchestrator.state import RunState
 
 LISTED_FAILURES = 5
@@ -16,8 +16,7 @@ LISTED_FAILURES = 5
 def build_result(state: RunState, report: Report) -> Result:
     run, progress = state.run, state.progress
     agents = progress.agents.values()
-    # A merger only restates what others found, so it is not one more agent that agrees.
-    findings, conflicts = merge([f for a in agents if a.spec.role != "merger" for f in a.findings])
+    findings, conflicts = merged_findings(state)
     table = Evidence(report.answer.passages)
     reports = [report, *(a.report for a in agents if a.report and a.spec.role != "merger")]
     matched = {p for r in reports if r.matched for p in r.answer.passages}
@@ -53,6 +52,8 @@ def build_result(state: RunState, report: Report) -> Result:
         ],
         output=json.loads(report.answer.text) if report.written and writer and writer.spec.output else None,
         error=report.error,
+        waves=waves_of(state, findings),
+        contributions=researchers_of(state, findings),
     )
 
 

@@ -12,6 +12,7 @@ from ray_agents.orchestrator.state import RunState
 
 LEAD = Role("lead")
 CUSTOM = Role("custom")
+JOB = Role("comparer", tools=(), middleware=(), spawns=())
 CLOSING_SHARE = 0.05  # of the money, for the output of the last calls of an agent and its siblings
 CLOSING_TOKENS = (256, 4096)
 
@@ -22,7 +23,9 @@ def describe_agent(
     """What is asked for wins over the role, and the role over the level. `among` counts its siblings."""
     run, progress = state.run, state.progress
     parent = progress.agents[parent_id].spec if parent_id != USER else None
-    role = _role(state, parent, request, answers)
+    if parent and parent.role == "merger":
+        _check_one_round(state, parent_id)
+    role = JOB if request.job else _role(state, parent, request, answers)
     model = request.model or role.model or (parent.model if parent else "main")
     model = next((key for key, spec in run.models.items() if model in (key, spec.name)), model)
     if model not in run.models:
@@ -34,10 +37,11 @@ def describe_agent(
         raise ToolError("A limit must be a number, 0 or more.")
     if limits.max_cost is not None and (unpriced := [m.name for m in run.models.values() if m.price is None]):
         raise ToolError(f"A dollar limit needs a price for {unpriced[0]}. Give one with --price IN,OUT.")
-    deadline = min(
-        _latest_end(state, parent, answers or role.name == "merger"),
-        progress.clock() + _or_infinite(limits.timeout),
-    )
+    if parent:  # a child must end while whoever reads its report still has time to answer
+        latest = _or_infinite(parent.deadline) - 1.2 * closing_seconds(parent.limits.timeout)
+    else:
+        latest = latest_end(run, 0.0 if answers or role.name == "merger" else request.keep)
+    deadline = min(latest, progress.clock() + _or_infinite(limits.timeout))
     timed = math.isfinite(deadline)
     dollars = min(state.ledger.room(parent_id), _or_infinite(limits.max_cost))
     per_token = (run.models[model].price or FREE).output / 1e6
@@ -62,6 +66,7 @@ def describe_agent(
         closing_tokens=int(min(max(affordable, CLOSING_TOKENS[0]), CLOSING_TOKENS[1])),
         answers=answers,
         runtime_env=role.runtime_env,
+        job=request.job,
     )
 
 
@@ -85,12 +90,18 @@ def _researching(run: RunSpec) -> tuple[str, ...]:
     return tuple(name for name, role in run.roles.items() if role.evidence and name != "merger")
 
 
-def _latest_end(state: RunState, parent: AgentSpec | None, last: bool) -> float:
-    """A child must end while whoever reads its report still has time to answer."""
-    if parent:
-        return _or_infinite(parent.deadline) - 1.2 * closing_seconds(parent.limits.timeout)
-    timeout = state.run.level.limits.timeout
-    return _or_infinite(timeout) - (0 if last else closing_seconds(timeout))
+def latest_end(run: RunSpec, keep: float | None) -> float:
+    """When an agent at the top must end, to leave a share of the run's time, or else a merger's last call."""
+    if (timeout := run.level.limits.timeout) is None:
+        return math.inf
+    return timeout - (closing_seconds(timeout) if keep is None else keep * timeout)
+
+
+def _check_one_round(state: RunState, merger: str) -> None:
+    agents = state.progress.agents
+    unread = {mail.sender for mail in agents[merger].unread.values()}
+    if any(a.spec.parent == merger and a.report and id not in unread for id, a in agents.items()):
+        raise ToolError("You have had your one more round. Answer now, and say what stays open.")
 
 
 def _or_infinite(limit: float | None) -> float:

@@ -12,6 +12,7 @@ from ray_agents.core.progress import Progress
 from ray_agents.core.specs import RunSpec
 from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.ledger import Ledger
+from ray_agents.orchestrator.plan_state import PlanState
 from ray_agents.orchestrator.rate_limits import Throttle
 from ray_agents.orchestrator.store import Store
 
@@ -26,7 +27,7 @@ class RunState:
         self.store = Store()
         self.effects: dict[str, str] = {}  # the agent that each spawn made, or each message went to, by key
         self.spawned: Counter[str] = Counter()  # by role
-        self.merge_requested = asyncio.Event()
+        self.plan = PlanState()
         self.recovered = False  # from the death of an orchestrator
         self._writer = writer
         self._throttle_of = throttle_of
@@ -38,6 +39,7 @@ class RunState:
         self.progress.apply(event)
         self.ledger.apply(event)
         self.store.apply(event)
+        self.plan.apply(event, self.progress.seconds)
         match event:
             case ev.AgentSpawned():
                 self.effects[event.key] = event.spec.id
@@ -46,8 +48,6 @@ class RunState:
                 self.effects[event.mail.id] = event.mail.to
             case ev.RunResumed():
                 self.recovered = event.recovered
-            case ev.MergeRequested():
-                self.merge_requested.set()
 
     def record(self, event: ev.Event) -> None:
         event.seq, event.at = self.progress.seq + 1, time.time()

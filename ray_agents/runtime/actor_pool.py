@@ -11,7 +11,7 @@ from typing import Any
 
 import anyio
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RuntimeEnvSetupError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ray_agents import protocol
@@ -50,7 +50,7 @@ class ActorPool:
         self._open: dict[int, tuple[Call, asyncio.Future[Any]]] = {}
         self._request_ids = count()
         self._runs: dict[str, _Live] = {}
-        self._workers: dict[int, dict[str, float] | None] = {}  # each one's resources, once it has started
+        self._workers: dict[int, protocol.Needs | None] = {}  # each one's needs, once it has started
         self._actors_on: Counter[str] = Counter()  # by node, with those that failed to start there
         self._checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._failure: RayAgentsError | None = None
@@ -210,25 +210,28 @@ class ActorPool:
 
     async def _keep_worker(self, orchestrator: Any, request: protocol.CreateWorker) -> None:
         """Keep one worker for as long as it lives, and then tell the orchestrator."""
-        scarce = bool(request.resources) and request.resources in self._workers.values()
+        needs = request.needs
+        scarce = bool(needs.resources) and needs in self._workers.values()
         patience = min(SHARING_SECONDS, self._placement_timeout) if scarce else self._placement_timeout
         self._workers[request.slot], worker, unplaced = None, None, None
         node = ""
         try:
-            node = "" if request.resources else await self._emptiest_node(request.avoid)
+            node = "" if needs.resources else await self._emptiest_node(request.avoid)
             where = NodeAffinitySchedulingStrategy(node, soft=False) if node else "SPREAD"
-            worker = _create(AgentActor, scheduling_strategy=where, **_asking_for(request.resources))
+            worker = _create(AgentActor, scheduling_strategy=where, **_asking_for(needs))
             with anyio.fail_after(patience):
                 await worker.open.remote(self._setup, orchestrator, request.slot)
-            self._workers[request.slot] = request.resources
+            self._workers[request.slot] = needs
             await worker.serve.remote()
         except TimeoutError:
-            wanted = f" with {request.resources}" if request.resources else ""
+            wanted = f" with {_described(needs)}" if needs else ""
             unplaced = (
                 f"Ray placed no actor{wanted} in {patience:g} s. Add a node, or raise placement_timeout."
             )
-        except ValueError as error:
-            unplaced = f"Ray refuses the resources {request.resources}: {error}"
+        except (ValueError, TypeError) as error:
+            unplaced = f"Ray refuses an actor with {_described(needs)}: {error}"
+        except RuntimeEnvSetupError as error:
+            unplaced = f"Ray could not set up the role's runtime_env: {str(error).strip().splitlines()[-1]}"
         except RayError as error:
             log.info("a worker died", slot=request.slot, cause=type(error).__name__)
             if self._workers[request.slot] is None and isinstance(error, ray.exceptions.RayTaskError):
@@ -245,11 +248,18 @@ def _create(kind: type, **options: Any) -> Any:
     return ray.remote(kind).options(**options).remote()
 
 
-def _asking_for(resources: dict[str, float]) -> dict[str, Any]:
+def _described(needs: protocol.Needs) -> str:
+    wanted = [needs.resources and str(needs.resources), needs.runtime_env and "the role's runtime_env"]
+    return " and ".join(part for part in wanted if isinstance(part, str))
+
+
+def _asking_for(needs: protocol.Needs) -> dict[str, Any]:
+    resources = needs.resources
     named = {"cpu": "num_cpus", "gpu": "num_gpus", "memory": "memory"}
     named |= {option: option for option in named.values()}
     own = {named[name.lower()]: amount for name, amount in resources.items() if name.lower() in named}
-    return own | {"resources": {name: n for name, n in resources.items() if name.lower() not in named}}
+    custom = {name: amount for name, amount in resources.items() if name.lower() not in named}
+    return own | {"resources": custom, "runtime_env": needs.runtime_env or None}
 
 
 def _kill(actor: Any) -> None:

@@ -10,6 +10,7 @@ from ray_agents.catalog.files import unknown
 from ray_agents.catalog.levels import list_levels, load_level
 from ray_agents.config.models import resolve_models
 from ray_agents.config.options import Settings, check
+from ray_agents.config.plans import plan_names
 from ray_agents.core.specs import Filters, Level
 from ray_agents.server.errors import Refusal
 from ray_agents.web.filters import narrow
@@ -81,6 +82,8 @@ class Policy:
         effort = options.get("effort")
         level = effort if isinstance(effort, Level) else self.level(effort)
         asked = check(options)
+        if asked.plan and asked.plan.lower() not in plan_names():  # and so never a module or a path
+            raise Refusal(400, unknown("plan", asked.plan, plan_names()), "plan")
         for name, cap in (vars(settings.limits) | {"fanout": self.max_fanout}).items():
             if cap is not None and (getattr(asked, name) or 0) > cap:
                 raise Refusal(400, f"`{name}` may be at most {cap:g} on this server.", name)

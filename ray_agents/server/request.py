@@ -238,6 +238,8 @@ class Creation(Part):
     language_preference: str | None = Field(None, pattern=r"^[A-Za-z]{2}$")
     role: Name | None = None
     fanout: int | None = Field(None, ge=1)
+    wave: int | None = Field(None, ge=1)
+    plan: Name | None = None
     max_steps: int | None = Field(None, ge=1, le=500)
     max_tool_calls: int | None = Field(None, ge=0, le=1_000_000)
     max_cost: float | None = Field(None, gt=0)

@@ -67,7 +67,7 @@ def _options(
     )
     options = {
         **models,
-        **body.model_dump(include={"role", "fanout", "max_steps", "max_cost"}),
+        **body.model_dump(include={"role", "fanout", "wave", "plan", "max_steps", "max_cost"}),
         **_middleware(body, talk, policy, level, models),
         "max_tool_calls": max_tool_calls,
         "instructions": "\n\n".join(filter(None, map(str.strip, instructions))),
@@ -116,8 +116,8 @@ def _middleware(
     names = [*BUILT_IN, *caller_tools(settings.tools), *(schema.name for schema in schemas)]
     if taken := [schema.name for schema in schemas if names.count(schema.name) > 1]:
         raise Refusal(400, f"The name {taken[0]} is taken by another tool. Rename the function.", "tools")
-    if body.fanout or settings.fanout or settings.researchers or level.fanout:
-        raise Refusal(400, "Functions need one lead agent, so they do not go with a fan-out.", "tools")
+    if settings.researchers or any(each.fanout or each.plan for each in (body, settings, level)):
+        raise Refusal(400, "Functions need one lead agent, so not a fan-out or a plan.", "tools")
     if not (model := models.get("model") or resolve_models(settings, level, ()).specs["main"]).plans:
         raise Refusal(400, f"{model.name} cannot call functions.", "tools")
     own = to_jsonable_python({"functions": schemas, "carried": talk.carried, "passages": talk.passages})

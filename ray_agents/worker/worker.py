@@ -21,6 +21,7 @@ from ray_agents.core.loop import run_agent
 from ray_agents.core.resources import Resources
 from ray_agents.core.result import Report
 from ray_agents.worker.build import AgentBuilder
+from ray_agents.worker.jobs import run_job
 
 T = TypeVar("T")
 
@@ -138,7 +139,7 @@ class Worker:
                 agent.inbox, agent.ends_at = job.inbox, time.monotonic() + start.seconds_left
                 for event in start.past:
                     agent.state.apply(event)
-                await run_agent(agent)
+                await (run_job if start.spec.job else run_agent)(agent)
             except Exception as error:
                 await host.ask(Finish(Report(id, "failed", "error", Cited(""), error=describe(error))))
         del self._jobs[start.epoch]

@@ -86,9 +86,9 @@ def test_the_shipped_roles_and_skills_load_and_name_only_what_exists():
     roles, role_problems = load_roles()
     skills, skill_problems = load_skills()
     assert role_problems + skill_problems == []
-    assert set(roles) == {"orchestrator", "researcher", "verifier", "merger"}
+    assert set(roles) == {"orchestrator", "researcher", "verifier", "merger", "planner", "writer"}
     assert roles["researcher"].tools is None
-    assert roles["merger"].tools == ()
+    assert roles["writer"].tools == ()
     assert set(TEAM) <= set(roles["orchestrator"].tools)
     for role in roles.values():
         assert check_role(role, tools=BUILT_IN, skills=skills, roles=roles, middleware=()) == []

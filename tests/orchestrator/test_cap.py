@@ -79,6 +79,8 @@ async def test_most_of_it_is_used_and_the_model_writes_the_answer(seed):
 @pytest.mark.parametrize("fanout", [20, 200])
 async def test_the_same_on_ray(ray_cluster, fanout):
     cap = fanout * 0.022
-    result, spent = await spend(tireless, (1, 4), cap, effort="ultra", fanout=fanout, inline=False)
+    result, spent = await spend(
+        tireless, (1, 4), cap, effort="ultra@2026-12-25.0", fanout=fanout, inline=False
+    )
     assert_well_spent(result, spent, cap)
     assert len(result.agents) == fanout + 1 and len({agent.pid for agent in result.agents}) >= 4

@@ -37,7 +37,7 @@ async def test_ultra_merges_its_researchers_rows_by_key():
     assert (alto.fields, coral.fields) == ({"opened": 1967, "kind": "40 cm telescope"}, {"kind": "radio"})
     assert sorted(citation.url[-3:] for citation in alto.citations) == ["#r0", "#r1"]
     assert len(alto.agents) == 2
-    assert "opened: 1967; kind: 40 cm telescope [1][2] (2 agents)" in model.requests[-1].messages[0].text
+    assert "opened: 1967; kind: 40 cm telescope [1][2] (2 agents" in model.requests[-1].messages[0].text
 
 
 async def test_show_prints_the_table_and_saves_the_files():

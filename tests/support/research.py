@@ -26,8 +26,12 @@ def journalled(run_id, kind=object):
 
 
 def who(request):
-    """The id of the agent that sent a request, ours or a `ModelServer`'s."""
-    return re.search(r"Your id is ([\w-]+)", request.system)[1]
+    """The id of the agent that sent a request, ours or a `ModelServer`'s.
+
+    The calls that compare findings are made by no agent's loop. They are "pairs" and "settle".
+    """
+    found = re.search(r"Your id is ([\w-]+)", request.system)
+    return found[1] if found else "pairs" if request.system else "settle"
 
 
 def turn(request):
@@ -36,6 +40,7 @@ def turn(request):
 
 def by_agent(**scripts):
     """A script with a list of turns for each agent, found by its id (`researcher_1`) or its role."""
+    scripts = {"pairs": ["None are alike."], "settle": ['{"conflicts": []}']} | scripts
 
     async def script(request):
         id = who(request)

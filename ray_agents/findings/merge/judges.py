@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import cast
@@ -53,7 +53,7 @@ def has_candidates(findings: Sequence[Finding], known: Verdicts) -> bool:
 
 async def judge_pairs(
     findings: Sequence[Finding], judge: Judge, known: Verdicts
-) -> AsyncIterator[dict[str, str]]:
+) -> AsyncGenerator[dict[str, str]]:
     """Yield the new verdicts of each call, likeliest pairs first. If one fails, the others still yield."""
     statements, pairs = await asyncio.to_thread(_candidates, findings, known)
     # Lazy, so that a pair is passed over once other verdicts have joined it.
