@@ -38,6 +38,8 @@ class Researcher:
         price: Dollars per million tokens, as "IN,OUT" or "IN,OUT,CACHED".
         small_price: The same, for the small model.
         context_window: The model's window, in tokens.
+        extra_headers: Sent with each call to the main model's provider, as for a gateway. Never stored.
+        extra_body: Fields that are merged into the body of those calls.
         stream: False asks the provider for whole replies.
         echo_reasoning: False does not send a model's reasoning back to it.
         requests_per_minute: The provider's limit, held across all agents.

@@ -26,9 +26,13 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test has its own data folder, and sees none of the developer's keys or settings."""
+    prefixes = ("RAY_AGENTS_", "OTEL_", "SEARXNG_URL", "AWS_", "AZURE_", "GOOGLE_", "GCE_", "IDENTITY_")
     for name in list(os.environ):
-        if name.startswith(("RAY_AGENTS_", "OTEL_")) or name.endswith("_API_KEY") or name == "SEARXNG_URL":
+        if name.startswith(prefixes) or name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # no auth library may try a metadata address
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("RAY_AGENTS_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

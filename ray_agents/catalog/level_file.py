@@ -65,6 +65,7 @@ class _Settings(BaseModel):
     tool_timeout: Amount
     sandbox: Literal["monty", "cpython"]
     opening_search: bool
+    max_repeats: Count
     search_tokens: Positive
     middleware: tuple[str, ...]
     preload_skills: tuple[str, ...]

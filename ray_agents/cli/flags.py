@@ -21,6 +21,8 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "price": (str, "IN,OUT", "Dollars per million tokens. A third figure is for cached input."),
     "small_price": (str, "IN,OUT", "The same, for the small model."),
     "context_window": (int, "N", "The model's window, in tokens."),
+    "extra_headers": (list[str], "NAME:VALUE", "Sent with each call to the model's provider. Never stored."),
+    "extra_body": (str, "JSON", "Fields to merge into the body of those calls."),
     "docs": (list[Path], "PATH", "A file or folder to research. Without --search, the web is then off."),
     "retrievers": (list[str], "MODULE:OBJECT", "A search engine of your own, for documents."),
     "embed_model": (str, "M", "Search by meaning too: local, a model's name or folder, or PROVIDER/NAME."),
@@ -67,6 +69,7 @@ MEASURING: dict[str, tuple[Any, str, str]] = {  # of eval, ablate and tune
 }
 _SINGULAR = {
     "retrievers": "--retriever",
+    "extra_headers": "--header",
     "domains": "--domain",
     "allow_hosts": "--allow-host",
     "tools": "--tool",

@@ -51,7 +51,7 @@ def ask(
 
 
 @commands.command()
-@with_options("address", "max_actors", "inline", "mcp")
+@with_options("address", "max_actors", "inline", "extra_headers", "mcp")
 def resume(
     run_id: RunId,
     options: dict[str, Any],

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ray_agents.config.checker import choose_checker
+from ray_agents.config.gateway import body_of, headers_of
 from ray_agents.config.options import Settings
 from ray_agents.core.budget import Price
+from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import UsageError
 from ray_agents.core.messages import Model
-from ray_agents.core.specs import Level, ModelChoice, ModelSpec
+from ray_agents.core.specs import Level, ModelChoice, ModelSpec, RunSpec
+from ray_agents.models.credentials import CLOUDS, variables_for
+from ray_agents.models.failures import secrets_in
 from ray_agents.models.providers import PROVIDERS, has_key, resolve
 
 
@@ -34,20 +38,37 @@ def resolve_models(settings: Settings, level: Level, others: Iterable[str]) -> R
         raise UsageError("A base URL needs the model's name too: add --model chat/NAME.")
 
     models = ResolvedModels()
+    headers, body = (*headers_of(settings.extra_headers),), body_of(settings.extra_body)
     for key, model in wanted.items():
         if model is not None:
             spec = _describe(model, settings, wanted["main"], models.objects)
             if key == "small" and settings.small_price:
                 spec = replace(spec, price=settings.small_price)
-            limited = key == "main" or spec.provider == models.specs["main"].provider
+            as_main = key == "main" or spec.provider == models.specs["main"].provider
             models.specs[key] = replace(
                 spec,
-                reasoning=spec.reasoning or (level.reasoning if key not in ("small", "check") else None),
+                reasoning=spec.reasoning or {"small": "none", "check": None}.get(key, level.reasoning),
                 stream=spec.stream and settings.stream,
                 echo_reasoning=spec.echo_reasoning and settings.echo_reasoning,
-                rate_limit=spec.rate_limit or (settings.rate_limit if limited else None),
+                rate_limit=spec.rate_limit or (settings.rate_limit if as_main else None),
+                extra_headers=spec.extra_headers or (headers if as_main else ()),
+                extra_body=(body if as_main else {}) | spec.extra_body,
             )
     return models
+
+
+def with_access(objects: CallerObjects, spec: RunSpec, settings: Settings) -> CallerObjects:
+    """Add what reaches the models beside their keys. It is read for each run and resume, and never stored."""
+    models, headers = spec.models.values(), headers_of(settings.extra_headers)
+    if missing := [name for model in models for name in model.extra_headers if name not in headers]:
+        raise UsageError(f"The run sends the header {missing[0]}, whose value is not stored: give --header.")
+    clouds = {
+        m.provider: variables_for(m.provider) for m in models if m.provider in CLOUDS and not m.key_name
+    }
+    keys = dict(objects.keys)  # whatever is among them is removed from errors and from tools' output
+    for values in (headers, *clouds.values()):
+        keys |= secrets_in(values)
+    return replace(objects, keys=keys, headers=headers, clouds=clouds)
 
 
 def _levels_choice(level: Level) -> ModelChoice:

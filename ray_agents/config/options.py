@@ -54,6 +54,8 @@ class Options(TypedDict, total=False):
     price: str | tuple[float, ...] | Price
     small_price: str | tuple[float, ...] | Price
     context_window: int
+    extra_headers: Mapping[str, str] | Sequence[str]
+    extra_body: Mapping[str, Any] | str
     stream: bool
     echo_reasoning: bool
     requests_per_minute: float
@@ -139,6 +141,8 @@ class Settings(BaseModel):
     price: Annotated[Any, BeforeValidator(_price)] = None
     small_price: Annotated[Any, BeforeValidator(_price)] = None
     context_window: Annotated[Positive, Field(ge=512)] | None = None
+    extra_headers: Any = Field(None, repr=False)  # may hold secrets
+    extra_body: Any = None
     stream: bool = True
     echo_reasoning: bool = True
     requests_per_minute: Amount | None = None

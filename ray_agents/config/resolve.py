@@ -21,7 +21,7 @@ from ray_agents.config.extensions import (
     sources_of,
 )
 from ray_agents.config.mcp_servers import mcp_tools
-from ray_agents.config.models import resolve_models
+from ray_agents.config.models import resolve_models, with_access
 from ray_agents.config.options import Settings
 from ray_agents.config.plans import with_plan
 from ray_agents.config.retrieval import unpriced_encoders
@@ -104,7 +104,7 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
     )
     warnings += unpriced_encoders(spec.sources, settings.max_cost is not None)
     check_storable(RunStarted(spec))
-    return ResolvedRun(spec, replace(objects, keys=keys_for(spec)), warnings)
+    return ResolvedRun(spec, with_access(replace(objects, keys=keys_for(spec)), spec, settings), warnings)
 
 
 def resolve_resumed_run(spec: RunSpec, settings: Settings, given: Mapping[str, Any]) -> ResolvedRun:
@@ -140,13 +140,17 @@ def resolve_resumed_run(spec: RunSpec, settings: Settings, given: Mapping[str, A
         )
     unused = ", ".join(f"`{name}`" for name, value in given.items() if not _applies_to_resume(name, value))
     warnings = [f"A resumed run keeps its own settings, so these had no effect: {unused}."] * bool(unused)
-    return ResolvedRun(spec, objects, warnings)
+    return ResolvedRun(spec, with_access(objects, spec, settings), warnings)
 
 
 def _applies_to_resume(name: str, value: Any) -> bool:
     items = value if isinstance(value, list | tuple) else [value]
     own = any(not isinstance(item, str | ModelSpec) for item in items)
-    return value is None or name in ("max_cost", "mcp", "output") or (own and name in _HOLD_OBJECTS)
+    return (
+        value is None
+        or name in ("max_cost", "extra_headers", "mcp", "output")
+        or (own and name in _HOLD_OBJECTS)
+    )
 
 
 def _level(settings: Settings, objects: CallerObjects) -> Level:

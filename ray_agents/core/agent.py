@@ -78,8 +78,8 @@ class Agent:
 
     @property
     def model(self) -> ModelSpec:
-        """The model that takes its steps."""
-        return self.run.models[self.spec.model]
+        """The model that takes its steps, with what its server has since told of it."""
+        return self.meter.corrected(self.run.models[self.spec.model])
 
     # The budget
 

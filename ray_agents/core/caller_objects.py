@@ -17,6 +17,8 @@ class CallerObjects:
     middleware: dict[str, Middleware] = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)
     backends: dict[str, Any] = field(default_factory=dict)  # the caller's own search back ends
+    headers: dict[str, str] = field(default_factory=dict, repr=False)  # extra ones, for a gateway
+    clouds: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # variables, by provider
     checker: Checker | None = None
 
     @property

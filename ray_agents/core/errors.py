@@ -1,11 +1,12 @@
 """Every exception we raise. All survive a pickle round trip, so they can cross actors."""
 
-from typing import Literal
+from typing import Any, Literal
 
 ModelFailure = Literal[
     "overflow",  # the request does not fit the model's window
     "denied",  # bad key, no credit or no such model: asking again will not help
     "invalid",  # this request was rejected
+    "refused",  # the model declined, or a content filter stopped it
     "throttled",  # a rate limit
     "unavailable",  # overload, a failed connection, silence or a cut stream
 ]
@@ -36,6 +37,7 @@ class ModelError(RayAgentsError):
         status: The HTTP status.
         retry_after: The seconds that the provider asked us to wait.
         billed: The provider may have charged for the call all the same.
+        correction: Fields of the model's `ModelSpec` that the error shows to be wrong, with better values.
     """
 
     def __init__(
@@ -46,12 +48,14 @@ class ModelError(RayAgentsError):
         status: int | None = None,
         retry_after: float | None = None,
         billed: bool = False,
+        correction: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.status = status
         self.retry_after = retry_after
         self.billed = billed
+        self.correction = correction or {}
 
 
 def describe(error: BaseException) -> str:

@@ -106,6 +106,17 @@ class Relay(Ask[Reply]):
     request: Request
 
 
+@dataclass
+class Sign(Ask[dict[str, str]]):
+    """The headers that authorise one request, made from the caller's credentials for a cloud."""
+
+    model: ModelSpec
+    url: str
+    digest: str  # of the body: SHA-256, in hex
+    environment: dict[str, str] = field(repr=False)  # the caller's variables for that cloud
+    afresh: bool = False  # the last ones were refused
+
+
 # The team
 
 

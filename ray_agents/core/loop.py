@@ -4,7 +4,6 @@ It keeps no state of its own. Each turn it looks at `agent.state` and does what 
 that was rebuilt from the journal carries on in the same way as one that never stopped.
 """
 
-import secrets
 import traceback
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ import anyio
 
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent, CallModel
-from ray_agents.core.answer import fault_in, report_answer, report_findings
+from ray_agents.core.answer import report_answer, report_findings
 from ray_agents.core.budget import closing_seconds
 from ray_agents.core.calls import open_with_search, run_pending, skip_pending
 from ray_agents.core.citations import findings_in
@@ -22,6 +21,8 @@ from ray_agents.core.host import Commit, Finish
 from ray_agents.core.log import log
 from ray_agents.core.messages import Message, OnText, Reply, Request
 from ray_agents.core.meter import CallInfo
+from ray_agents.core.repeats import stuck
+from ray_agents.core.replies import mended, why_no_answer
 from ray_agents.core.result import Report, StopReason
 from ray_agents.core.shrink import flatten, smaller_versions
 from ray_agents.core.state import Measured
@@ -51,6 +52,9 @@ async def _work(agent: Agent) -> Report:
                 return report_answer(agent, agent.state.closing)
         return report_findings(agent, agent.state.closing)
     except Exception as error:
+        if isinstance(error, ModelError) and error.kind == "refused":
+            agent.warn(str(error))
+            return report_findings(agent, "refused")
         if not isinstance(error, RayAgentsError):
             log.info("agent failed", traceback=agent.redact(traceback.format_exc()))
         return report_findings(agent, "error", agent.redact(describe(error)))
@@ -66,9 +70,12 @@ async def _research(agent: Agent) -> StopReason:
     useless = 0
     while True:
         await run_pending(agent)
+        if await stuck(agent):
+            return "stalled"
         _read_mail(agent)
         if state.history[-1].role == "assistant":
-            if not (fault := fault_in(agent, state.history[-1])):
+            truncated = bool(state.last_reply and state.last_reply.truncated)
+            if not (fault := why_no_answer(agent, state.history[-1], truncated)):
                 return "answered"
             agent.emit(ev.MessageAdded(Message("user", agent.run.prompt("retry", fault=fault))))
         if agent.steps_left <= 0:
@@ -145,7 +152,7 @@ async def _close(agent: Agent) -> bool:
     for _ in range(2):
         if not (replied := await _call_shrinking(agent, request)):
             break
-        if not (fault := fault_in(agent, replied.message)):
+        if not (fault := why_no_answer(agent, replied.message, replied.truncated)):
             agent.emit(ev.MessageAdded(history[-1]))
             agent.emit(replace(replied, closing=True, context_tokens=None))
             return True
@@ -164,6 +171,8 @@ async def _call_shrinking(agent: Agent, request: Request) -> ev.ModelReplied | N
         except ModelError as error:
             if error.kind == "overflow":
                 continue
+            if error.kind == "refused":
+                raise
             agent.warn(f"{agent.id} could not write its answer: {error}")
             return None
         intact = messages[:-1] == tuple(agent.state.history)
@@ -202,18 +211,4 @@ async def _call_model(agent: Agent, request: Request) -> ev.ModelReplied:
     for middleware in reversed(agent.middleware):
         call = partial(middleware.call_model, agent, proceed=call)
     reply = await call(request)
-    return ev.ModelReplied(_checked(agent, reply), reply.truncated, model=reply.model, context_tokens=counted)
-
-
-def _checked(agent: Agent, reply: Reply) -> Message:
-    """Give each call an id of its own, and stop the calls of a reply that was cut off."""
-    taken, calls = set(), []
-    for call in reply.message.calls:
-        usable = call.id.replace("-", "").replace("_", "").isalnum() and call.id.isascii()
-        if not usable or call.id in taken or call.id in agent.state.call_ids:
-            call = replace(call, id=f"call_{secrets.token_hex(6)}")
-        if reply.truncated:
-            call = replace(call, problem=agent.run.prompt("cut_off"))
-        taken.add(call.id)
-        calls.append(call)
-    return replace(reply.message, calls=tuple(calls))
+    return ev.ModelReplied(mended(agent, reply), reply.truncated, model=reply.model, context_tokens=counted)

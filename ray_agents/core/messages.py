@@ -113,12 +113,16 @@ class Reply:
         tokens: None when the server reported no usage.
         truncated: It was cut off at the limit on output.
         model: Who answered. The framework fills it in.
+        refusal: Set if the model declined or a filter stopped it, to what was said of the reason.
+        context_window: The model's window, if its server told it.
     """
 
     message: Message
     tokens: Tokens | None = None
     truncated: bool = False
     model: str = ""
+    refusal: str | None = None
+    context_window: int | None = None
 
 
 OnText = Callable[[str], None]

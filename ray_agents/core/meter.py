@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import anyio
 
@@ -72,6 +73,11 @@ class Meter:
         self._host = host
         self._connect = connect
         self._denied = denied  # models that refused us, shared by the run's agents in this actor
+        self._corrected: dict[tuple[str, str | None], ModelSpec] = {}  # by name and effort
+
+    def corrected(self, model: ModelSpec) -> ModelSpec:
+        """The model as its server has shown it to be: with a smaller window, or without an effort."""
+        return self._corrected.get((model.name, model.reasoning), model)
 
     async def complete(
         self,
@@ -115,8 +121,17 @@ class Meter:
         while model.name not in self._denied:
             attempt += 1
             try:
-                return await self._attempt(request, model, info, stream() if stream else None)
+                reply = await self._attempt(
+                    request, self.corrected(model), info, stream() if stream else None
+                )
+                if reply.context_window:
+                    self._correct(model, request, context_window=reply.context_window)
+                if reply.refusal is not None:
+                    raise _refused(model, reply.refusal)
+                return reply
             except ModelError as error:
+                if self._correct(model, request, **error.correction):
+                    continue
                 if error.kind == "denied":
                     self._denied[model.name] = error
                 backoff = min(FIRST_BACKOFF * 2 ** (attempt - 1), 20) * random.uniform(0.75, 1.25)
@@ -126,6 +141,19 @@ class Meter:
                 log.info("retrying", model=model.name, kind=error.kind, status=error.status, wait=wait)
             await anyio.sleep(wait)
         raise self._denied[model.name].with_traceback(None)
+
+    def _correct(self, model: ModelSpec, request: Request, **fields: Any) -> bool:
+        """Take in what a server has told of the model. Says whether `request` would now be sent otherwise."""
+        old = self.corrected(model)
+        new = replace(old, **fields)
+        if new.context_window > old.context_window:
+            new = replace(new, context_window=old.context_window)
+        elif new.context_window < old.context_window:  # many servers count the output limit against it
+            most = min(old.max_output_tokens, max(new.context_window // 4, LEAST_OUTPUT))
+            new = replace(new, max_output_tokens=most)
+        self._corrected[model.name, model.reasoning] = new
+        shorter = new.max_output_tokens < min(old.max_output_tokens, request.max_output_tokens)
+        return shorter or (new.reasoning, new.echo_reasoning) != (old.reasoning, old.echo_reasoning)
 
     async def _attempt(
         self, request: Request, model: ModelSpec, info: CallInfo, on_text: OnText | None
@@ -179,6 +207,12 @@ class Meter:
             raise
         self.dollars_left = grant.left
         return reservation.id, grant.amount
+
+
+def _refused(model: ModelSpec, reason: str) -> ModelError:
+    said = f" ({reason})" if reason else ""
+    remedy = "Reword the question, or choose another --model."
+    return ModelError(f"{model.name} declined to answer, or was filtered{said}. {remedy}", "refused")
 
 
 def _reservation(model: ModelSpec, info: CallInfo, size: int, wanted: int) -> Reserve:

@@ -21,7 +21,8 @@ StopReason = Literal[
     "timeout",
     "max_output_tokens",
     "context_window",
-    "stalled",  # reply after reply was empty, cut off or malformed
+    "stalled",  # reply after reply was empty, cut off, malformed or a repeat
+    "refused",  # the model declined, or its provider's filter stopped it
     "function_call",  # the model called a function that an HTTP client must run
     "error",
     "cancelled",

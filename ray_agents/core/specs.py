@@ -18,7 +18,7 @@ class ModelSpec:
     Attributes:
         name: `provider/name`.
         base_url: The address of its server.
-        key_name: The environment variable that holds the key.
+        key_name: The environment variable that holds the key. Without one, a cloud's credentials are used.
         price: None if it is unknown, which rules out a dollar cap.
         context_window: In tokens.
         max_output_tokens: The most that one reply may be.
@@ -27,6 +27,8 @@ class ModelSpec:
         stream: Ask for replies as streams.
         rate_limit: What its provider allows.
         plans: False for a model that can read but not use tools, so that code searches for it.
+        extra_headers: The names of the option `extra_headers` that it is sent. Values are never kept here.
+        extra_body: Merged into the body of each request.
     """
 
     name: str
@@ -40,6 +42,8 @@ class ModelSpec:
     stream: bool = True
     rate_limit: RateLimit | None = None
     plans: bool = True
+    extra_headers: tuple[str, ...] = ()
+    extra_body: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def provider(self) -> str:
@@ -78,6 +82,8 @@ class Level:
         tool_timeout: Seconds for one tool call.
         sandbox: What runs `run_code`'s scripts: `monty`, or `cpython` under bubblewrap.
         opening_search: Code searches for the question before the first model call.
+        max_repeats: Steps that only repeat earlier ones before an agent is told. At twice as many it must
+            answer. 0 is no limit.
         search_tokens: The most that one search adds to the context.
         middleware: Outermost first: built-in names, or "module:Class".
         middleware_options: Their arguments, by name.
@@ -131,6 +137,7 @@ class Level:
     overview_tokens: int = 1500
     mend_flags: bool = False
     sandbox: Literal["monty", "cpython"] = "monty"
+    max_repeats: int = 0
 
     @property
     def pin(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from urllib.parse import quote
 
 from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Reply, Request
@@ -25,10 +26,17 @@ class Anthropic(Wire):
         self._blocks: dict[int, Json] = {}
         self._arguments: dict[int, str] = {}
         self._usage: Json = {}
-        self._stop: str | None = None
+        self._ending: Json = {}
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        spec = self.spec
+        own = spec.provider == "anthropic" or spec.key_name == "AZURE_OPENAI_API_KEY"
+        keyed = (
+            {"x-api-key": key}
+            if key and (own or "bedrock-runtime" in spec.base_url)
+            else super().headers(key)
+        )
+        return {"anthropic-version": "2023-06-01"} | keyed
 
     def encode(self) -> Json:
         request = self.request
@@ -54,14 +62,14 @@ class Anthropic(Wire):
 
     def _reasoning(self) -> Json:
         effort = self.spec.reasoning
-        if _BUDGETED.match(self.model):
+        if _BUDGETED.match(self.family):
             budget = min(_BUDGETS.get(effort or "", 0), self.request.max_output_tokens // 2)
             return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= 1024 else {}
-        if effort is None or self.model.startswith("claude-3"):
+        if effort is None or self.family.startswith("claude-3"):
             return {}
         if effort in ("none", "minimal"):  # the newest models cannot be told not to think
             return {"output_config": {"effort": "low"}}
-        effort = "high" if effort == "xhigh" and "-4-6" in self.model else effort
+        effort = "high" if effort == "xhigh" and "-4-6" in self.family else effort
         return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
 
     def _history(self) -> list[Json]:
@@ -108,7 +116,7 @@ class Anthropic(Wire):
             case "message_start":  # its output count is only a placeholder
                 self._usage = (event["message"].get("usage") or {}) | {"output_tokens": 0}
             case "message_delta":  # its counts are running totals
-                self._stop = event["delta"].get("stop_reason")
+                self._ending = event["delta"]
                 self._usage |= {key: value for key, value in (event.get("usage") or {}).items() if value}
             case "message_stop":
                 self.ended = True
@@ -119,7 +127,7 @@ class Anthropic(Wire):
             block | {"input": text} if (text := self._arguments.get(index)) else block
             for index, block in self._blocks.items()
         ]
-        return {"content": content, "stop_reason": self._stop, "usage": self._usage}
+        return self._ending | {"content": content, "usage": self._usage}
 
     def decode(self, body: Json) -> Reply:
         blocks, usage, stop = body["content"], body.get("usage"), body.get("stop_reason")
@@ -136,8 +144,30 @@ class Anthropic(Wire):
             {"prefix": self._prefix, "blocks": kept} if thought else None,
             Tokens(input, count(usage, "output_tokens"), cached, written) if input else None,
             truncated=stop in ("max_tokens", "model_context_window_exceeded"),
-            refused=stop == "refusal",
+            refusal=_refusal(body.get("stop_details") or {}) if stop == "refusal" else None,
         )
+
+
+class VertexAnthropic(Anthropic):
+    """The model is in the path, and the version in the body."""
+
+    def __init__(self, spec: ModelSpec, request: Request) -> None:
+        super().__init__(spec, request)
+        name = quote(self.model.removeprefix("anthropic/"), safe="@")
+        self.path = (
+            f"/publishers/anthropic/models/{name}:{'streamRawPredict' if spec.stream else 'rawPredict'}"
+        )
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return Wire.headers(self, key)
+
+    def encode(self) -> Json:
+        body = {key: value for key, value in super().encode().items() if key != "model"}
+        return body | {"anthropic_version": "vertex-2023-10-16"}
+
+
+def _refusal(details: Json) -> str:
+    return ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
 
 
 def _id(id: str) -> str:

@@ -3,15 +3,27 @@
 import json
 
 from ray_agents.core.budget import Tokens
+from ray_agents.core.evidence import numbers_shown
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import json_bytes
 from ray_agents.models.caching import mark_chat
-from ray_agents.models.wire import EMPTY, Json, Wire, count, is_strict
+from ray_agents.models.wire import EMPTY, FILTER, Json, Wire, count, is_strict
 
 _PLAIN = {"role", "content", "tool_calls", "refusal", "annotations"}  # any other field is echoed
 _PLAIN_CALL = {"id", "type", "index", "function"}
+_FILTERED = ("content_filter", "refusal")  # Gemini adds a reason to the first
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+_QUERY = {"properties": {"query": {"type": "string", "maxLength": 200}}, "required": ["query"]}
+_A_SEARCH = {  # the call as text, which the loop runs as it does any such call
+    "type": "object",
+    "properties": {
+        "name": {"const": "search"},
+        "arguments": {"type": "object", "additionalProperties": False} | _QUERY,
+    },
+    "required": ["name", "arguments"],
+    "additionalProperties": False,
+}
 
 
 class Chat(Wire):
@@ -19,6 +31,11 @@ class Chat(Wire):
 
     def __init__(self, spec: ModelSpec, request: Request) -> None:
         super().__init__(spec, request)
+        self._dialect = spec.provider
+        if spec.provider == "vertex":
+            self.path = "/endpoints/openapi/chat/completions"
+            self.model = self.model if "/" in self.model else f"google/{self.model}"
+            self._dialect = "google" if self.model.startswith("google/") else "vertex"
         self._message: Json = {}
         self._calls: list[Json] = []
         self._by_index: dict[int | None, Json] = {}
@@ -43,6 +60,9 @@ class Chat(Wire):
                 body["tool_choice"] = "none"
         # Many servers enforce a schema with a grammar, which would leave no way to call a tool.
         schema = None if request.tools and request.use_tools else request.output_schema
+        if provider == "local" and _has_nothing_to_read(request):
+            # Left to itself a small model answers from memory, even under `tool_choice: required`.
+            body["tool_choice"], schema = "none", _A_SEARCH
         if schema and schema.get("type") == "object" and provider != "deepseek":
             described = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -51,11 +71,17 @@ class Chat(Wire):
         return body
 
     def _reasoning(self) -> Json:
-        match self.spec.provider, self.spec.reasoning:
+        match self._dialect, self.spec.reasoning:
             case _, None:
                 return {}
+            case "deepseek", "none" | "minimal":
+                return {"thinking": {"type": "disabled"}}
             case "deepseek", effort:
-                return {"thinking": {"type": "disabled" if effort in ("none", "minimal") else "enabled"}}
+                nearest = {"medium": "high", "xhigh": "high"}
+                return {"thinking": {"type": "enabled"}, "reasoning_effort": nearest.get(effort, effort)}
+            case "ollama", effort:
+                nearest = {"minimal": "low", "xhigh": "high", "max": "high"}
+                return {"reasoning_effort": nearest.get(effort, effort)}
             case "google", effort:  # most Gemini models cannot stop thinking
                 nearest = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
                 return {"reasoning_effort": nearest.get(effort, effort)}
@@ -81,7 +107,7 @@ class Chat(Wire):
         turn = {**native, "role": "assistant", "content": message.text or ("" if message.calls else EMPTY)}
         extras = turn.pop("tool_calls", ())
         if len(extras) != len(message.calls):
-            extras = [_UNSIGNED if self.spec.provider == "google" else {}] * len(message.calls)
+            extras = [_UNSIGNED if self._dialect == "google" else {}] * len(message.calls)
         if message.calls:
             turn["tool_calls"] = [
                 {
@@ -121,13 +147,12 @@ class Chat(Wire):
                 self._message[key] += value
             else:
                 self._message[key] = value
-        return _text(delta.get("content")) or delta.get("refusal") or ""
+        return _text(delta.get("content"))
 
     def _add_call(self, fragment: Json) -> None:
         index, id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
         call = self._by_index.get(index)
-        # Some servers give every call the same index, or none. There a name starts a new call.
-        if call is None or (function.get("name") and (index is None or (id and id != call["id"]))):
+        if call is None or _starts_another(call, fragment):
             call = self._by_index[index] = {"id": id, "function": {"name": "", "arguments": ""}}
             self._calls.append(call)
         call |= {key: value for key, value in fragment.items() if value and key != "function"}
@@ -136,7 +161,13 @@ class Chat(Wire):
         call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
 
     def assembled(self) -> Json:
-        message = self._message | {"tool_calls": self._calls}
+        # A server that names the call in every fragment may end it with one that has no arguments.
+        calls = [
+            call
+            for before, call in zip([None, *self._calls], self._calls, strict=False)
+            if call["function"]["arguments"] or not (before and _identity(before) == _identity(call))
+        ]
+        message = self._message | {"tool_calls": calls}
         return {"choices": [{"message": message, "finish_reason": self._finish}], "usage": self._usage}
 
     def decode(self, body: Json) -> Reply:
@@ -146,17 +177,36 @@ class Chat(Wire):
         native = _beyond(_PLAIN, message)
         if any(extras := [_beyond(_PLAIN_CALL, call) for call in calls]):
             native["tool_calls"] = extras
-        text = _text(message.get("content"))
-        if text.lstrip().startswith("<think>"):  # a server that leaves the reasoning in the text
-            text = text.partition("</think>")[2].lstrip()
         return self.reply(
-            text or message.get("refusal") or "",
+            _text(message.get("content")),
             ((c.get("id"), c["function"].get("name"), c["function"].get("arguments", "")) for c in calls),
             native,
             _tokens(body.get("usage")),
             truncated=finish == "length",
-            refused=finish == "content_filter",
+            refusal=message.get("refusal") or (FILTER if str(finish).startswith(_FILTERED) else None),
         )
+
+
+def _has_nothing_to_read(request: Request) -> bool:
+    searches = request.use_tools and any(tool.name == "search" for tool in request.tools)
+    return searches and len(request.messages) == 1 and not numbers_shown(request.messages[0].text)
+
+
+def _starts_another(call: Json, fragment: Json) -> bool:
+    """Some servers give every call the same index and id, or none."""
+    name, so_far = (fragment.get("function") or {}).get("name"), call["function"]
+    if not name:
+        return False
+    if fragment.get("index") is None or fragment.get("id") not in (None, "", call["id"]):
+        return True
+    try:
+        return so_far["name"] not in ("", name) or isinstance(json.loads(so_far["arguments"]), dict)
+    except ValueError:
+        return False
+
+
+def _identity(call: Json) -> tuple[object, ...]:
+    return call.get("index"), call["id"], call["function"]["name"]
 
 
 def _text(content: str | list[Json] | None) -> str:

@@ -248,12 +248,12 @@ async def _post(
         unsent = isinstance(error, httpx.ConnectTimeout | httpx.ProxyError) or isinstance(
             error.__cause__, aiohttp.ClientConnectorError
         )
-        message = f"{model.name} gave no reply at {model.base_url} ({one_line(str(error), key)})."
+        message = f"{model.name} gave no reply at {model.base_url} ({one_line(str(error), [key or ''])})."
         raise ModelError(message, "unavailable", billed=not unsent) from None
     try:
         reply = from_json(received, allow_inf_nan=False)
     except ValueError:
         reply = received.decode(errors="replace")
     if response.status_code != 200 or error_in(reply):
-        raise classify(model, key, error_in(reply) or reply, response.status_code, response.headers)
+        raise classify(model, [key or ""], error_in(reply) or reply, response.status_code, response.headers)
     return reply

@@ -1,4 +1,4 @@
-"""The local model's process: `llama_server.py MODEL WINDOW PARENT_PID` prints its address, then serves."""
+"""The local model's process: `llama_server.py MODEL WINDOW PARENT_PID [TEMPLATE]` prints its address."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import threading
 import time
 
 
-def main(model: str, window: int, parent: int) -> None:
+def main(model: str, window: int, parent: int, template: str = "") -> None:
     threading.Thread(target=_end_with_stdin, daemon=True).start()
     address = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
@@ -19,6 +19,7 @@ def main(model: str, window: int, parent: int) -> None:
     params.model.path = model
     params.hostnames = ["127.0.0.1"]
     params.port = 0
+    params.chat_template = template  # empty for the model's own
     params.ui = False
     params.endpoint_slots = False
     params.warmup = False
@@ -49,4 +50,4 @@ def _threads() -> int:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), *sys.argv[4:])

@@ -8,6 +8,7 @@ from ray_agents.core.budget import Price
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+_TABLES = {"bedrock": "aws", "vertex": "google"}  # where the table has another name than we do
 _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")  # in Price's order
 
 
@@ -15,8 +16,10 @@ def listed(provider: str, model: str) -> tuple[Price | None, int | None]:
     """A model's price and context window, as far as the table knows them."""
     from genai_prices.data_snapshot import get_snapshot
 
+    if provider == "vertex":
+        model = model.removeprefix("google/")
     try:
-        _, info = get_snapshot().find_provider_model(model, None, provider, None)
+        _, info = get_snapshot().find_provider_model(model, None, _TABLES.get(provider, provider), None)
     except LookupError:
         return None, None
     return _price(info), info.context_window

@@ -7,12 +7,13 @@ from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import json_bytes
 from ray_agents.models.caching import mark_responses
-from ray_agents.models.wire import Json, Wire, count, is_strict
+from ray_agents.models.wire import FILTER, Json, Wire, count, is_strict
 
 _NO_REASONING = re.compile(r"gpt-[34]|chatgpt|.*-chat")
 _NEAREST_EFFORT = {  # each family takes only some of the efforts
     r"o\d": {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"},
     r"gpt-5($|-)": {"none": "minimal", "xhigh": "high", "max": "high"},
+    r"gpt-6\.\d+-sol": {"none": "low", "minimal": "low"},
     r"": {"minimal": "low"},
 }
 
@@ -47,10 +48,11 @@ class Responses(Wire):
             body["prompt_cache_key"] = request.cache_key[-64:]
         if self.spec.provider == "openai" and self.spec.price and self.spec.price.cache_written:
             mark_responses(body, request)
-        if not _NO_REASONING.match(self.model):
-            body["include"] = ["reasoning.encrypted_content"]
+        if not _NO_REASONING.match(self.family):
+            if self.spec.echo_reasoning:
+                body["include"] = ["reasoning.encrypted_content"]
             if effort := self.spec.reasoning:
-                nearest = next(v for family, v in _NEAREST_EFFORT.items() if re.match(family, self.model))
+                nearest = next(v for family, v in _NEAREST_EFFORT.items() if re.match(family, self.family))
                 body["reasoning"] = {"effort": nearest.get(effort, effort)}
         return body
 
@@ -76,7 +78,7 @@ class Responses(Wire):
 
     def feed(self, event: Json) -> str:
         match event.get("type"):
-            case "response.output_text.delta" | "response.refusal.delta":
+            case "response.output_text.delta":
                 return str(event["delta"])
             case "response.output_item.done":
                 self._items.append(event["item"])
@@ -91,7 +93,8 @@ class Responses(Wire):
         items, usage = body["output"], body.get("usage")
         messages = [item for item in items if item["type"] == "message"]
         final = [item for item in messages if item.get("phase") == "final_answer"] or messages
-        texts = ("".join(p.get("text") or p.get("refusal") or "" for p in m["content"]) for m in final)
+        texts = ("".join(p.get("text") or "" for p in m["content"]) for m in final)
+        declined = "".join(part.get("refusal") or "" for m in messages for part in m["content"])
         reason = (body.get("incomplete_details") or {}).get("reason")
         tokens = Tokens(
             count(usage, "input_tokens"),
@@ -106,7 +109,7 @@ class Responses(Wire):
             tokens if tokens.input else None,
             # llama.cpp calls a reply completed even when the limit cut it off.
             truncated=body.get("status") == "incomplete" or tokens.output >= self.request.max_output_tokens,
-            refused=reason == "content_filter",
+            refusal=declined or (FILTER if reason == "content_filter" else None),
         )
 
 

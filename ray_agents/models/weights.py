@@ -1,8 +1,12 @@
 """Find a local model's GGUF file. The first time, that may mean a download and a conversion."""
 
+import json
+import mmap
 import os
 import re
+import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,6 +16,7 @@ from ray_agents.core.errors import UsageError
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _PREFERRED = ("q4_k_m", "q8_0", "q5_k_m", "q4_0", "")  # among a repository's quantisations
+_LONGEST_HEADER = 64 * 2**20  # bytes of a GGUF file
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 
 
@@ -24,13 +29,13 @@ def gguf_file(name: str) -> Path:
     """`name` is `local`, `local/PATH.gguf`, `local/OWNER/REPO` or `local/OWNER/REPO:QUANTISATION`."""
     source = name.partition("/")[2] or DEFAULT
     if source.lower().endswith(".gguf"):
-        file = Path(source).expanduser().resolve()
-        if not file.is_file():
-            raise UsageError(f"There is no model file at {file}. An absolute path is written local//PATH.")
+        if not (file := ready_file(name)):
+            raise UsageError(
+                f"There is no model file at {Path(source).expanduser().resolve()}. "
+                "An absolute path is written local//PATH."
+            )
         return file
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", source):
-        raise UsageError(f"Unknown model {name!r}: write local, local/OWNER/REPO or local/PATH.gguf.")
-    folder = cache_folder() / quote(source.replace("/", "--"))
+    folder = _folder(source)
     if not (path := _cached(folder)):
         from filelock import FileLock
 
@@ -43,6 +48,55 @@ def gguf_file(name: str) -> Path:
     return path
 
 
+def ready_file(name: str) -> Path | None:
+    """The model's file, if it needs no download."""
+    source = name.partition("/")[2] or DEFAULT
+    if not source.lower().endswith(".gguf"):
+        return _cached(_folder(source))
+    file = Path(source).expanduser().resolve()
+    return file if file.is_file() else None
+
+
+def chat_template(name: str) -> str:
+    """The model's own chat template. Before its weights are here, only that is fetched."""
+    if file := ready_file(name):
+        return template_in(file)
+    source = name.partition("/")[2] or DEFAULT
+    if source.lower().endswith(".gguf"):
+        return ""
+    repo = source.partition(":")[0]
+    _say(f"Looking up the model {repo} on Hugging Face.")
+    files, template = _listing(repo)
+    if any(file.endswith(".gguf") for file in files):
+        return template if template is not None else template_in(gguf_file(name))
+    if "chat_template.jinja" in files:
+        return _download(repo, ["chat_template.jinja"]).read_text(encoding="utf-8")
+    if "tokenizer_config.json" in files:
+        return str(json.loads(_download(repo, ["tokenizer_config.json"]).read_bytes()).get("chat_template"))
+    return ""
+
+
+def template_in(file: Path) -> str:
+    """Found by its key, since the gguf library takes seconds to read the vocabulary that comes before it."""
+    key = b"tokenizer.chat_template"
+    heading = struct.pack(f"<Q{len(key)}sI", len(key), key, 8)  # 8 is the type of a string
+    with (
+        suppress(OSError, ValueError, struct.error),
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        if (start := data.find(heading, 0, _LONGEST_HEADER)) >= 0:
+            (size,) = struct.unpack_from("<Q", data, start := start + len(heading))
+            return data[start + 8 : start + 8 + min(size, 2**20)].decode(errors="replace")
+    return ""
+
+
+def _folder(source: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", source):
+        raise UsageError(f"Unknown model 'local/{source}': write local, local/OWNER/REPO or local/PATH.gguf.")
+    return cache_folder() / quote(source.replace("/", "--"))
+
+
 def _cached(folder: Path) -> Path | None:
     """A converted model lies in the folder. A downloaded one stays in the hub's cache, and is pointed to."""
     pointer = folder / "path"
@@ -53,7 +107,7 @@ def _cached(folder: Path) -> Path | None:
 def _fetch(source: str, folder: Path) -> Path:
     repo, _, wanted = source.partition(":")
     _say(f"Downloading the model {repo} from Hugging Face. This happens once.")
-    files, partial = _listing(repo), folder / "partial"
+    files, partial = _listing(repo)[0], folder / "partial"
     try:
         if chosen := _choose(files, wanted):
             path = _download(repo, chosen)
@@ -89,11 +143,13 @@ def _choose(files: list[str], wanted: str) -> list[str]:
     return []
 
 
-def _listing(repo: str) -> list[str]:
+def _listing(repo: str) -> tuple[list[str], str | None]:
+    """The repository's files, and the chat template of its GGUF files if the hub tells it."""
     import huggingface_hub
 
     try:
-        return [file.rfilename for file in huggingface_hub.model_info(repo, timeout=30).siblings or ()]
+        info = huggingface_hub.model_info(repo, timeout=30)
+        return [file.rfilename for file in info.siblings or ()], (info.gguf or {}).get("chat_template")
     except Exception as error:  # the hub's client lets its HTTP library's own errors through
         raise _unavailable(repo, error) from None
 

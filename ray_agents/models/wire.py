@@ -1,5 +1,6 @@
 """What the three wire protocols share. They translate, and know nothing of HTTP beyond a path and headers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -9,12 +10,14 @@ from pydantic_core import from_json
 from ray_agents.core.budget import Tokens
 from ray_agents.core.messages import Message, Native, Reply, Request, ToolCall
 from ray_agents.core.specs import ModelSpec
+from ray_agents.models.clouds import family
 
 Json = dict[str, Any]
 
-REFUSED = "The model declined to answer."
+FILTER = "content filter"
 EMPTY = "(empty)"  # stands in where a server rejects empty text
 
+_KEY_HEADERS = {"AZURE_OPENAI_API_KEY": "api-key", "VERTEX_API_KEY": "x-goog-api-key"}
 _CUT_OFF = "The reply was cut off at the output limit, so this call was not run. Send less at a time."
 _STRICT_KEYWORDS = {
     *("type", "title", "description", "enum", "const", "required", "additionalProperties"),
@@ -31,9 +34,12 @@ class Wire(ABC):
         self.spec = spec
         self.request = request
         self.model = spec.name.partition("/")[2] or spec.name
+        self.family = family(self.model)
         self.ended = False  # the stream's closing event has come
 
     def headers(self, key: str | None) -> dict[str, str]:
+        if key and (header := _KEY_HEADERS.get(self.spec.key_name)):
+            return {header: key}
         return {"authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
@@ -65,14 +71,23 @@ class Wire(ABC):
         tokens: Tokens | None,
         *,
         truncated: bool,
-        refused: bool,
+        refusal: str | None,
     ) -> Reply:
         """Build the reply. `calls` holds the id, name and arguments of each, as they came."""
-        if refused:
-            return Reply(Message("assistant", text if text.strip() else REFUSED), tokens)
+        if refusal is not None:
+            return Reply(Message("assistant"), tokens, refusal=" ".join(refusal.split())[:300].rstrip("."))
         parsed = tuple(_call(*call, truncated=truncated) for call in calls)
         kept = Native(self.spec.name, native) if native else None
-        return Reply(Message("assistant", text, parsed, kept), tokens, truncated)
+        return Reply(Message("assistant", _without_reasoning(text), parsed, kept), tokens, truncated)
+
+
+def _without_reasoning(text: str) -> str:
+    """Some servers leave it in the text. The opening tag is missing if the chat template wrote it."""
+    if text.lstrip().startswith("<think>"):
+        return text.partition("</think>")[2].lstrip()
+    if "</think>" in text and not text.startswith("{") and (end := re.search(r"(?<!`)</think>", text)):
+        return text if "<think>" in text[: end.start()] else text[end.end() :].lstrip()
+    return text
 
 
 def _call(id: Any, name: Any, arguments: Any, *, truncated: bool) -> ToolCall:
@@ -82,6 +97,8 @@ def _call(id: Any, name: Any, arguments: Any, *, truncated: bool) -> ToolCall:
     if isinstance(arguments, str):
         try:
             arguments = from_json(arguments.strip() or "{}", allow_inf_nan=False)
+            if isinstance(arguments, str):  # encoded twice
+                arguments = from_json(arguments, allow_inf_nan=False)
         except ValueError as error:
             problem = (
                 f"The arguments are not valid JSON, or were cut off ({error}). Send a short JSON object."

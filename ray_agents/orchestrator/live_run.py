@@ -13,6 +13,7 @@ from ray_agents.core.errors import describe
 from ray_agents.core.result import Report, Result
 from ray_agents.core.specs import USER
 from ray_agents.core.team_requests import TeamAsk
+from ray_agents.models.credentials import sign
 from ray_agents.orchestrator import plans
 from ray_agents.orchestrator.agent_tree import AgentTree
 from ray_agents.orchestrator.rate_limits import Pacer
@@ -128,6 +129,8 @@ class LiveRun:
                 return await self._services.look_up(state.run.sources, request)
             case host.Relay():
                 return await self._services.relay(request)
+            case host.Sign():
+                return await sign(request)
             case host.Spawn():
                 return tree.spawn(agent, request)
             case host.Send():

@@ -16,7 +16,7 @@ from ray_agents.core.meter import Meter
 from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec, ModelSpec, RunSpec
 from ray_agents.middleware import load_middleware
-from ray_agents.models.client import connect, http_client
+from ray_agents.models.client import connect_as, http_client
 from ray_agents.protocol import SerializedObjects
 from ray_agents.tools import load_tool
 
@@ -55,7 +55,7 @@ class AgentBuilder:
             return objects.models[model.name]
         if model.provider == "local" and not self.on_callers_node:
             return _Relayed(model, host)
-        return connect(model, objects.keys.get(model.key_name), client)
+        return connect_as(objects, model, client, host.ask)
 
 
 @lru_cache(maxsize=4)

@@ -1,12 +1,15 @@
 import socket
+import ssl
 import time
 from email.utils import formatdate
 
 import pytest
+import trustme
 
 from ray_agents.core.errors import ModelError
-from ray_agents.models import client
+from ray_agents.models import client, tls
 from tests.models.wiring import KEY, both_ways, complete, delta, error_from, events, protocols
+from tests.support.clouds import tls_for
 from tests.support.model_server import Cut, Fail, ModelServer, Raw, Silence
 
 
@@ -22,6 +25,12 @@ def body(message="No.", **fields):
         (400, body(type="exceed_context_size_error", code=400), "overflow", ""),
         (400, {"object": "error", "message": "This model's maximum context length is 8"}, "overflow", ""),
         (400, [body("The input token count (9) exceeds the maximum")], "overflow", ""),
+        (400, {"message": "Input is too long for requested model."}, "overflow", ""),
+        (404, body("models/gemini-4-argon is not found"), "denied", "--model"),
+        (400, body("The model `m` has been deprecated."), "denied", "--model"),
+        (400, {"message": "Retry with the ID of an inference profile."}, "denied", "global."),
+        (400, body(code="content_filter"), "refused", "Reword"),
+        (424, {"message": "Model error."}, "unavailable", "later"),
         (413, b"", "overflow", ""),
         (429, body("Request too large for gpt-6", code="rate_limit_exceeded"), "overflow", ""),
         (429, body(type="insufficient_quota"), "denied", "Add credit"),
@@ -77,6 +86,34 @@ async def test_retry_after(headers, wait):
 )
 async def test_the_server_may_say_whether_to_retry(status, said, kind):
     assert (await error_from(Fail(status, "No.", {"x-should-retry": said}))).kind == kind
+
+
+@pytest.mark.parametrize(("headers", "wait"), [({}, 34.07), ({"Retry-After": "2"}, 2)])
+async def test_gemini_gives_its_wait_in_the_body(headers, wait):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "34.07s"}]
+    error = await error_from(Fail(429, [body(status="RESOURCE_EXHAUSTED", details=details)], headers))
+    assert (error.kind, error.retry_after) == ("throttled", wait)
+
+
+async def test_a_company_s_certificate_is_trusted_from_the_system_s_store_or_a_file(monkeypatch, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(file := tmp_path / "ca.pem")
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    with ModelServer(["Trusted."], tls=tls_for(authority)) as server:
+        with pytest.raises(ModelError, match="SSL_CERT_FILE") as caught:
+            await complete("chat/m", server.url)
+        assert (caught.value.kind, caught.value.billed) == ("denied", False)
+
+        tls._context.cache_clear()
+        with monkeypatch.context() as system:
+            system.setattr(
+                ssl.SSLContext, "set_default_verify_paths", lambda c: c.load_verify_locations(file)
+            )
+            assert (await complete("chat/m", server.url)).message.text == "Trusted."
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(file))
+        assert (await complete("chat/m", server.url)).message.text == "Trusted."
 
 
 async def test_retry_after_as_a_date():

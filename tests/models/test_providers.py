@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 import pytest
 from genai_prices import Usage, calc_price
 
+from ray_agents.catalog.levels import load_level
+from ray_agents.config.models import resolve_models
+from ray_agents.config.options import check
 from ray_agents.core.budget import FREE, Price, Tokens
 from ray_agents.core.errors import UsageError
 from ray_agents.models.providers import has_key, lookup_price, resolve
@@ -81,6 +84,33 @@ def test_bad_settings_get_one_line(name, base_url, remedy):
     with pytest.raises(UsageError, match=remedy) as caught:
         resolve(name, base_url=base_url)
     assert "secret" not in str(caught.value)
+
+
+def test_the_variables_that_the_sdks_read_are_honoured(monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        monkeypatch.setenv(name, "k")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.test/openai/")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://gateway.test/anthropic")
+    assert resolve("openai/m").base_url == "https://gateway.test/openai"
+    assert resolve("anthropic/m").base_url == "https://gateway.test/anthropic/v1"
+    assert resolve("openai/m", base_url="http://localhost:1").base_url == "http://localhost:1/v1"
+    assert resolve("google/m").key_name == "GEMINI_API_KEY"
+    monkeypatch.setenv("GOOGLE_API_KEY", "k")
+    assert resolve("google/m").key_name == "GOOGLE_API_KEY"
+
+
+@pytest.mark.parametrize("name", ["fast", "low", "medium", "high", "xhigh", "ultra"])
+def test_every_row_of_a_level_has_priced_models_and_a_fallback(name):
+    for choice in load_level(name).models.values():
+        assert choice.fallback not in (None, choice.main)
+        assert all(map(lookup_price, vars(choice).values()))
+        assert not {"google/gemini-4-argon", "deepseek/deepseek-v4-flash"} & {*vars(choice).values()}
+
+
+def test_the_small_model_is_asked_to_think_least(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
+    specs = resolve_models(check({}), load_level("high"), ()).specs
+    assert (specs["main"].reasoning, specs["small"].reasoning) == ("medium", "none")
 
 
 def test_nothing_heavy_is_imported_until_it_is_needed():

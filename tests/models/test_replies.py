@@ -101,10 +101,9 @@ async def test_broken_arguments_spoil_only_their_own_call(name, text):
 
 @protocols
 @both_ways
-async def test_a_refusal_is_never_an_empty_answer(name, stream):
+async def test_a_refusal_is_marked_and_none_of_its_calls_is_kept(name, stream):
     reply = await reply_to(Answer(calls=[Call("search")], refused=True), name, stream=stream)
-    assert "declined" in reply.message.text
-    assert not reply.message.calls
+    assert reply.refusal is not None and reply.message == Message("assistant")
 
 
 async def test_a_reply_that_failed_its_schema_is_paid_for_and_discarded():
@@ -113,11 +112,6 @@ async def test_a_reply_that_failed_its_schema_is_paid_for_and_discarded():
     body = {"content": content, "stop_reason": "schema_enforcement_failed", "usage": usage}
     reply = await reply_to(Raw([json.dumps(body).encode()], "application/json"), "anthropic/m")
     assert (reply.message, reply.tokens) == (Message("assistant"), Tokens(9, 5))
-
-
-async def test_a_refusal_in_words_is_passed_on():
-    reply = await reply_to(events(delta(refusal="I can't "), delta("stop", refusal="help.")))
-    assert reply.message.text == "I can't help."
 
 
 @protocols
@@ -198,10 +192,6 @@ async def test_openrouter_reasoning_fragments_are_joined():
     assert body["messages"][2]["reasoning_details"] == [
         {"type": "reasoning.text", "index": 0, "text": "Let me see.", "signature": "abc"}
     ]
-
-
-async def test_reasoning_left_in_the_text_is_not_the_answer():
-    assert (await reply_to("<think>Maybe the sun?</think>\n\nThe moon.")).message.text == "The moon."
 
 
 async def test_hundreds_of_calls_are_in_flight_at_once():

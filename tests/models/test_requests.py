@@ -106,6 +106,10 @@ async def test_every_effort_is_one_that_the_protocol_has(name, effort):
         ),
         ("anthropic/claude-haiku-4-5", "high", {"thinking": {"type": "enabled", "budget_tokens": 2048}}),
         ("deepseek/m", "none", {"thinking": {"type": "disabled"}}),
+        ("deepseek/m", "low", {"thinking": {"type": "enabled"}, "reasoning_effort": "low"}),
+        ("deepseek/m", "medium", {"thinking": {"type": "enabled"}, "reasoning_effort": "high"}),
+        ("ollama/m", "xhigh", {"reasoning_effort": "high"}),
+        ("vertex/gemini-3.8-flash", "none", {"reasoning_effort": "low"}),
         ("google/m", "max", {"reasoning_effort": "high"}),
     ],
 )

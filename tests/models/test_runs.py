@@ -4,27 +4,10 @@ import time
 
 import pytest
 
-from ray_agents import Researcher, UsageError
-from tests.models.wiring import KEY, protocols
+from ray_agents import UsageError
+from tests.models.wiring import FACT, KEY, LOOK, protocols
 from tests.support.local_model import TINY
 from tests.support.model_server import Answer, Call, Cut, Fail, ModelServer
-
-FACT = "The moon causes the tides."
-LOOK = Call("search", query="tides")
-
-
-@pytest.fixture
-def ask(tmp_path, monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "CHAT_API_KEY"):
-        monkeypatch.setenv(name, KEY)
-    (tmp_path / "tides.md").write_text(FACT)
-
-    async def ask(model, server=None, **options):
-        options = {"effort": "low", "docs": "tides.md", "base_url": server and server.url} | options
-        async with Researcher(model=model, inline=True, **options) as researcher:
-            return await researcher.ask("What causes the tides?")
-
-    return ask
 
 
 def in_order(*entries):

@@ -8,9 +8,11 @@ from ray_agents.core.errors import ModelError
 from ray_agents.core.messages import Message, Request, ToolSchema
 from ray_agents.core.specs import ModelSpec
 from ray_agents.models.client import connect, http_client
-from tests.support.model_server import ModelServer, Raw
+from tests.support.model_server import Call, ModelServer, Raw
 
 KEY = "sk-test-0123456789abcdef"
+FACT = "The moon causes the tides."
+LOOK = Call("search", query="tides")
 QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 SEARCH = ToolSchema("search", "Search the documents.", QUERY)
 QUESTION = Message("user", "What causes tides?")

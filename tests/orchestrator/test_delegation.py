@@ -50,7 +50,9 @@ async def test_usage_is_split_by_agent_and_adds_up(docs):
 
 
 async def test_a_child_gets_exactly_its_grant_and_reports_the_limit(docs):
-    noting = ["The Ness Bridge opened in 1932 [1].", BRIDGE]
+    def noting(request):
+        return ["The Ness Bridge opened in 1932 [1].", call("search", query=f"Ness {len(request.messages)}")]
+
     model, result = await team(docs, lead=[spawn(max_steps=40), WAIT, "Done."], researcher=[BRIDGE, noting])
     assert (result.agents[1].usage.steps, result.agents[1].stop_reason) == (40, "max_steps")
     assert "max_steps" in seen_by(model, "lead") and "opened in 1932" in seen_by(model, "lead")

@@ -10,6 +10,7 @@ from ray_agents import Researcher, Role, UsageError, events
 from ray_agents.testing import ScriptedModel, call
 from tests.support.chaos import play_round
 from tests.support.cli import cli_json, model_flags
+from tests.support.clouds import TokenServer
 from tests.support.cluster import three_nodes
 from tests.support.local_model import TINY
 from tests.support.model_server import Call, ModelServer
@@ -36,6 +37,18 @@ def test_ultra_spreads_over_the_nodes_from_the_command_line(nodes, docs):
         result = cli_json("ask", "When?", *model_flags(server), *flags)
     assert len(result["agents"]) == 51 and len({agent["node"] for agent in result["agents"]}) == 3
     assert len(result["findings"][0]["agents"]) == 50
+
+
+async def test_agents_on_other_nodes_use_the_caller_s_cloud_credentials(nodes, tmp_path, monkeypatch):
+    with TokenServer() as tokens, ModelServer(["In 1932."]) as server:
+        tokens.service_account(tmp_path / "account.json")
+        monkeypatch.setenv(
+            "GOOGLE_APPLICATION_CREDENTIALS", "account.json"
+        )  # no process of the cluster has it
+        options = {"base_url": server.root, "fanout": 3, "inline": False, "address": nodes.address}
+        result = await research("vertex/gemini-3.8-flash", **options)
+    assert len({agent.node for agent in result.agents if agent.status == "completed"}) > 1
+    assert {turn.headers["authorization"] for turn in server.turns} == {"Bearer minted-token-0"}
 
 
 async def test_a_roles_resources_place_it_and_the_local_model_is_relayed(nodes, docs):

@@ -100,10 +100,12 @@ class Turn:
     messages: list
     tools: list
     can_call: bool
+    path: str = ""
+    raw: bytes = b""
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model") or self.path.rpartition("/")[2].rpartition(":")[0]
 
     @property
     def text(self):
@@ -126,7 +128,7 @@ class Counted:
 
 
 class ModelServer:
-    def __init__(self, script, *, window=None, signed_thinking=False, streams=True, record=True):
+    def __init__(self, script, *, window=None, signed_thinking=False, streams=True, record=True, tls=None):
         """`streams=False` answers even a streamed request with plain JSON. `record=False` saves memory."""
         self.script = script if callable(script) else lambda turn: script[min(turn.n, len(script) - 1)]
         self.window, self.signed_thinking, self.streams, self.record = (
@@ -135,6 +137,7 @@ class ModelServer:
             streams,
             record,
         )
+        self.tls = tls
         self.turns = []  # every request that the script saw
         self.requests = []  # the body of every request
         self.rejected = []  # why requests were refused before the script saw them
@@ -146,7 +149,10 @@ class ModelServer:
     def __enter__(self):
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if self.tls:
+            self._http.socket = self.tls.wrap_socket(self._http.socket, server_side=True)
+        self.root = f"http{'s' if self.tls else ''}://127.0.0.1:{self._http.server_port}"
+        self.url = f"{self.root}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
@@ -175,7 +181,7 @@ class ModelServer:
         _check_pairs(said)
         if self.signed_thinking and protocol.name == "messages":
             for index, message in enumerate(body["messages"]):
-                for block in message["content"]:
+                for block in () if isinstance(message["content"], str) else message["content"]:
                     if block["type"] == "thinking" and block["signature"] != _sign(body, index):
                         raise Rejected(f"messages.{index}: Invalid `signature` in `thinking` block")
         calls = "".join(call.name + call.text for message in said for call in message.calls)
@@ -269,16 +275,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server.owner
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        body = json.loads(raw := self.rfile.read(int(self.headers["content-length"])))
         if server._stopped.is_set():
             self.close_connection = True
             return
-        protocol = next((p for path, p in PROTOCOLS.items() if self.path.endswith(f"/v1/{path}")), None)
+        route = re.sub(r"/publishers/anthropic/models/.*awPredict$", "/v1/messages", self.path)  # Vertex's
+        route = route.replace("/endpoints/openapi/", "/v1/").partition("?")[0]
+        protocol = next((p for path, p in PROTOCOLS.items() if route.endswith(f"/v1/{path}")), None)
         if protocol is None:
             self._send(404, b"Not Found")
             return
         try:
             turn, size = server._read(protocol, body, {k.lower(): v for k, v in self.headers.items()})
+            turn.path, turn.raw = self.path.partition("?")[0], raw
             entry = server.script(turn)
             inner = entry.answer if isinstance(entry, Cut) else entry
             cap = body.get("max_tokens") or body.get("max_output_tokens") or body.get("max_completion_tokens")
