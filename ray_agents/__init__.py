@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ray_agents.documents.document import Document, Reader
     from ray_agents.documents.readers import register_reader
     from ray_agents.documents.retriever import DocumentInfo, DocumentQuery, Retriever
+    from ray_agents.driver.check import check
     from ray_agents.driver.run import Run
     from ray_agents.driver.team import Team
     from ray_agents.export import save, to_bytes
@@ -93,6 +94,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "ask",
+    "check",
     "compose",
     "events",
     "register_reader",
@@ -121,6 +123,7 @@ _HOMES = {
     "documents.document": "Document Reader",
     "documents.readers": "register_reader",
     "documents.retriever": "DocumentInfo DocumentQuery Retriever",
+    "driver.check": "check",
     "driver.run": "Run",
     "driver.team": "Team",
     "export": "save to_bytes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import typer
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from ray_agents.core.result import Result
 
 LISTED_CONFLICTS = 10
+
+_UNREAD = {"listed": " (a snippet: the page was not read)", "failed": " (a snippet: the page failed to open)"}
 
 
 def print_result(result: Result, as_json: bool) -> None:
@@ -28,6 +31,9 @@ def print_result(result: Result, as_json: bool) -> None:
         spent = f"{counted(len(wave.agents), 'researcher')}, {dollars(wave.cost_usd)}"
         sources = f"{wave.new_sources} of {wave.sources} sources"
         say(f"Wave {n} ({spent}): {sources} and {wave.new_findings} of {wave.findings} findings were new.")
+    if supports := Counter(statement.support for statement in result.statements):
+        shares = ", ".join(f"{count:,} {support}" for support, count in supports.most_common())
+        say(f"{counted(supports.total(), 'statement')}: {shares}")
     used, tokens = result.usage, result.usage.input_tokens + result.usage.output_tokens
     work = f"{counted(used.steps, 'step')}, {counted(used.tool_calls, 'tool call')}"
     spent = f"{work}, {tokens:,} tokens, {cost(used)}"
@@ -43,10 +49,13 @@ def finish_with(result: Result, as_json: bool) -> None:
 
 
 def as_text(result: Result) -> str:
-    parts = [result.answer]
+    from ray_agents.core.citations import flagged_answer
+
+    parts = [flagged_answer(result.answer, result.statements)]
     parts += [
-        f"[{c.n}] {one_line(c.title, 200)} <{c.url}>{' (matched by code)' * c.matched}\n"
-        + "\n".join(f"    > {line}" for line in c.quote.splitlines() if line.strip())
+        f"[{c.n}] {one_line(c.label or c.title, 200)} <{c.url}>"
+        f"{' (matched by code)' * c.matched}{_UNREAD.get(c.source_status, '')}\n"
+        + "\n".join(f"    > {line}" for line in (c.span or c.quote).splitlines() if line.strip())
         for c in result.citations
     ]
     parts += [

@@ -15,6 +15,7 @@ import anyio
 from pydantic_core import to_jsonable_python
 
 from ray_agents.core import events as ev
+from ray_agents.core.checker import Checker
 from ray_agents.core.codec import check_storable
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Cited, Evidence, Finding, Passage, escape_passage_lines, render
@@ -24,8 +25,10 @@ from ray_agents.core.meter import CallInfo, Meter, message_bytes, request_bytes
 from ray_agents.core.resources import Resources
 from ray_agents.core.specs import AgentSpec, ModelSpec, RunSpec
 from ray_agents.core.state import AgentState
+from ray_agents.core.statements import Stated
 from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool_output import ToolOutput
+from ray_agents.core.verdicts import Verdict
 
 CallModel = Callable[[Request], Awaitable[Reply]]
 CallTool = Callable[[ToolCall], Awaitable[ToolOutput]]
@@ -60,6 +63,8 @@ class Agent:
     ends_at: float = math.inf  # on this process's monotonic clock
     researching: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # cancel it to wrap up now
     overflowed: bool = False  # the provider has just refused the context as too long
+    review: Callable[[Agent, Sequence[Stated]], Awaitable[list[Verdict]]] | None = None  # checks its answer
+    checker: Checker | None = None  # the caller's own, which `review` consults
 
     @property
     def kit(self) -> Agent:

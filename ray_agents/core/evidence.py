@@ -6,15 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from ray_agents.core.markers import LOOKALIKE, find_markers
 from ray_agents.core.verdicts import Verdict
 
-_NUMBERS = r"[1-9]\d{0,4}(?:\s*[,;–-]\s*\d{1,5})*"
-# Code comes first, so that `rows[1]` is matched as code and never as a marker.
-_CODE_OR_MARKER = re.compile(
-    rf"```.*?(?:```|\Z)|`[^`\n]+`|( ?)[\[【](?:\^|web:)?({_NUMBERS})[\]】]", re.DOTALL
-)
-_LOOKALIKE = re.compile(rf"[\[【]((?:\^|web:|0+)?{_NUMBERS})[\]】]")
 _SHOWN = re.compile(r"^\[([1-9]\d{0,4})\] ", re.MULTILINE)
+_RENDERED = re.compile(r"^(?:Source: .* <.*>\n(?:Under: .*\n)?\[\d+\] |Shown earlier: \[)", re.MULTILINE)
 _YEARS = range(1000, 3000)
 
 
@@ -122,35 +118,31 @@ class Evidence:
 
 
 def replace_markers(text: str, renumber: Callable[[int], int | None]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        if match[2] is None:
-            return match[0]
-        old = _expand(match[2])
-        new = dict.fromkeys(n for n in map(renumber, old) if n is not None)
-        if new:
-            return match[1] + "".join(f"[{n}]" for n in new)
-        return f"{match[1]}({match[2]})" if old and old[0] in _YEARS else ""
-
-    return _CODE_OR_MARKER.sub(replace, text)
+    """Write each marker plainly, with its new numbers. One that is left with none goes."""
+    done, at = [], 0
+    for start, end, old in find_markers(text):
+        before, at = text[at:start], end
+        if new := dict.fromkeys(n for n in map(renumber, old) if n is not None):
+            done += [before, *(f"[{n}]" for n in new)]
+        elif old and old[0] in _YEARS:
+            done += [before, f"({text[start + 1 : end - 1]})"]
+        else:
+            done.append(before.removesuffix(" "))
+    return "".join([*done, text[at:]])
 
 
 def markers(text: str) -> list[int]:
     """The numbers that `text` cites, in order."""
-    return [n for match in _CODE_OR_MARKER.finditer(text) if match[2] for n in _expand(match[2])]
+    return [n for marker in find_markers(text) for n in marker.numbers]
 
 
 def strip_markers(text: str) -> str:
     return replace_markers(text, lambda _: None)
 
 
-def _expand(numbers: str) -> list[int]:
-    spans = re.findall(r"(\d+)(?:\s*[–-]\s*(\d+))?", numbers)
-    return [n for first, last in spans for n in range(int(first), int(last or first) + 1)[:50]]
-
-
 def escape_markers(text: str) -> str:
     """Pad bracketed numbers in a tool's text. It stays valid JSON or code, but holds no marker."""
-    return _LOOKALIKE.sub(r"[ \1 ]", text)
+    return LOOKALIKE.sub(r"[ \1 ]", text)
 
 
 def escape_passage_lines(text: str) -> str:
@@ -162,7 +154,7 @@ def render(numbered: Iterable[tuple[int, Passage]]) -> str:
     """Passages as a model sees them: one line each, under lines that give their source and context."""
 
     def line(text: str) -> str:  # a source's own footnote numbers must not look like ours
-        return _LOOKALIKE.sub(r"⟦\1⟧", " ¶ ".join(filter(str.strip, text.splitlines())))
+        return LOOKALIKE.sub(r"⟦\1⟧", " ¶ ".join(filter(str.strip, text.splitlines())))
 
     def lines(group: Iterable[tuple[int, Passage]]) -> Iterator[str]:
         context = ""
@@ -180,3 +172,8 @@ def render(numbered: Iterable[tuple[int, Passage]]) -> str:
 def numbers_shown(text: str) -> set[int]:
     """The passages that `render` put into `text`."""
     return {int(number) for number in _SHOWN.findall(text)}
+
+
+def without_passages(text: str) -> str:
+    """A tool's own text, without the passages that `render` put after it."""
+    return _RENDERED.split(text, maxsplit=1)[0]

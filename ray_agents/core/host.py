@@ -99,6 +99,14 @@ class LookUp(Ask[Any]):
 
 
 @dataclass
+class Entail(Ask[list[Any]]):
+    """Judge (premise, hypothesis) pairs with a local model, which only the orchestrator's process loads."""
+
+    model: str
+    pairs: list[tuple[str, str]]
+
+
+@dataclass
 class Relay(Ask[Reply]):
     """Call a model that listens on the caller's loopback address."""
 

@@ -12,7 +12,7 @@ import anyio
 
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent, CallModel
-from ray_agents.core.answer import report_answer, report_findings
+from ray_agents.core.answer import ask_to_mend, or_draft, report_answer, report_findings
 from ray_agents.core.budget import closing_seconds
 from ray_agents.core.calls import open_with_search, run_pending, skip_pending
 from ray_agents.core.citations import findings_in
@@ -32,7 +32,7 @@ MAX_OVERFLOWS = 3
 
 
 async def run_agent(agent: Agent) -> None:
-    while not await agent.host.ask(Finish(await _work(agent))):
+    while not await agent.host.ask(Finish(await or_draft(agent, await _work(agent)))):
         log.debug("mail came as the agent was finishing")
 
 
@@ -44,12 +44,14 @@ async def _work(agent: Agent) -> Report:
             with anyio.move_on_after(time_left) as agent.researching:
                 reason = await _research(agent)
             if reason == "answered":
-                return report_answer(agent, reason)
+                return await (_work(agent) if await ask_to_mend(agent) else report_answer(agent, reason))
             agent.emit(ev.AgentClosing(reason))
         assert agent.state.closing
+        written = False
         with anyio.move_on_after(agent.seconds_left):
-            if await _close(agent):
-                return report_answer(agent, agent.state.closing)
+            written = await _close(agent)
+        if written:
+            return await report_answer(agent, agent.state.closing)
         return report_findings(agent, agent.state.closing)
     except Exception as error:
         if isinstance(error, ModelError) and error.kind == "refused":
@@ -140,6 +142,8 @@ async def _close(agent: Agent) -> bool:
     state = agent.state
     if state.last_reply and state.last_reply.closing and state.history[-1].role == "assistant":
         return True  # the answer was paid for before a crash
+    if state.draft and state.draft is state.last_reply:
+        return False  # it could not start on its flags, so its first answer stands
     if not state.history or (
         not state.replies and agent.tools and not agent.spec.answers and state.closing == "max_cost"
     ):

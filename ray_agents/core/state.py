@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from ray_agents.core import events as ev
-from ray_agents.core.evidence import Evidence, Finding, numbers_shown
+from ray_agents.core.evidence import Evidence, Finding, numbers_shown, without_passages
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.result import StopReason
+
+_ONLY_QUOTE = ("search", "fetch_url", "wait_agents")  # tools whose results are passages and reports
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class AgentState:
     replies: int = 0
     rewrites: int = 0
     closing: StopReason | None = None
+    draft: ev.ModelReplied | None = None  # an answer whose flagged statements it was asked to mend
+    outputs: list[tuple[str, str]] = field(default_factory=list)  # by tool: results that may hold figures
 
     def apply(self, event: ev.Event) -> None:
         match event:
@@ -51,6 +55,10 @@ class AgentState:
                 self.history.insert(self._place(message), message)
                 self.pending = [call for call in self.pending if call.id != message.call_id]
                 self.visible |= numbers_shown(message.text)
+                if message.tag == "flags":
+                    self.draft = self.last_reply
+                if (called := self.calls.get(message.call_id or "")) and called.name not in _ONLY_QUOTE:
+                    self.outputs.append((called.name, without_passages(message.text)))
             case ev.PassagesNumbered(passages=passages):
                 for passage in passages:
                     self.evidence.number(passage)
@@ -66,7 +74,7 @@ class AgentState:
             case ev.AgentClosing(reason=reason):
                 self.closing = reason
             case ev.AgentReopened():
-                self.closing = None
+                self.closing = self.draft = None
 
     def _place(self, message: Message) -> int:
         """Results finish in any order, but stand in the order asked."""

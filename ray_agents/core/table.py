@@ -20,7 +20,9 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 
 def row_text(key: str, fields: dict[str, Any]) -> str:
-    facts = "; ".join(f"{name}: {_text(value)}" for name, value in fields.items() if value not in (None, ""))
+    facts = "; ".join(
+        f"{name}: {cell_text(value)}" for name, value in fields.items() if value not in (None, "")
+    )
     return f"{key} — {facts}" if facts else key
 
 
@@ -37,7 +39,9 @@ def export_table(rows: list[CitedFinding], format: TableFormat) -> str:
 
 def _record(row: CitedFinding) -> dict[str, Any]:
     citations = [{"url": c.url, "title": c.title, "quote": c.quote} for c in row.citations]
-    return {"key": row.key, "fields": row.fields, "citations": citations, "agents": row.agents}
+    flagged = {"flag": row.flag, "support": row.support, "unsupported_figures": row.unsupported_figures}
+    record = {"key": row.key, "fields": row.fields, "citations": citations, "agents": row.agents}
+    return record | flagged if row.flag else record
 
 
 def csv_text(grid: list[list[str]]) -> str:
@@ -55,11 +59,13 @@ def _markdown(rows: list[CitedFinding]) -> str:
 
 
 def _grid(rows: list[CitedFinding]) -> list[list[str]]:
-    """The header, then each row's key, fields, sources and quotes."""
+    """The header, then each row's key, fields, flag (if any row has one), sources and quotes."""
     names = list(dict.fromkeys(name for row in rows for name in row.fields))
-    lines = [["key", *(f"fields.{n}" if n in _OWN_COLUMNS else n for n in names), "sources", "quotes"]]
+    flag = ["flag"] * any(row.flag for row in rows)
+    own = (*_OWN_COLUMNS, *flag)
+    lines = [["key", *(f"fields.{n}" if n in own else n for n in names), *flag, "sources", "quotes"]]
     for row in rows:
-        values = map(_text, (row.key, *map(row.fields.get, names)))
+        values = map(cell_text, (row.key, *map(row.fields.get, names), *[row.flag] * len(flag)))
         lines.append([*values, "\n".join(_urls(row)), "\n".join(c.quote for c in row.citations)])
     return [[*map(_inert, line)] for line in lines]
 
@@ -68,7 +74,7 @@ def _urls(row: CitedFinding) -> list[str]:
     return list(dict.fromkeys(citation.url for citation in row.citations))
 
 
-def _text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

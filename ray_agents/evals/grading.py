@@ -82,9 +82,12 @@ def check_citations(task: Task, result: Result) -> dict[str, float]:
     checks = {
         "cited": float(bool(result.citations)),
         "cited_by_model": float(any(not citation.matched for citation in result.citations)),
-        "unsupported_figure": float(any(finding.unsupported_figures for finding in result.findings)),
+        "unsupported_figure": float(any(f.unsupported_figures for f in result.findings)),
         "invented": float(removed),
     }
+    if stated := result.statements:
+        checks["supported"] = sum(each.support == "supported" for each in stated) / len(stated)
+        checks["flagged"] = sum(bool(each.flag) for each in stated) / len(stated)
     if task.supporting_ids:
         cited = {citation.url.rpartition("#")[2] for citation in result.citations}
         checks["support_recall"] = len(cited & {*task.supporting_ids}) / len(task.supporting_ids)

@@ -14,6 +14,8 @@ _CITATIONS = {
     "cited": "Cited",
     "cited_by_model": "By the model",
     "support_recall": "Support recall",
+    "supported": "Statements supported",
+    "flagged": "Flagged",
     "unsupported_figure": "Unsupported figure",
     "invented": "Invented",
 }

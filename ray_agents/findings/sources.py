@@ -44,7 +44,7 @@ def _label(passage: Passage, path: PurePosixPath, namesakes: set[PurePosixPath])
         title = "" if words(title) in (words(path.stem), words(path.name)) else title
     page = _PAGE.search(passage.url)
     place = passage.place or (f"page {page[1]}" if page else "")
-    return ", ".join(filter(None, [f"{title} ({name})" if title else name, place != title and place]))
+    return ", ".join(filter(None, [f"{title} ({name})" if title else name, place * (place != title)]))
 
 
 def _document(passage: Passage) -> str:

@@ -13,6 +13,7 @@ from ray_agents.core.errors import describe
 from ray_agents.core.result import Report, Result
 from ray_agents.core.specs import USER
 from ray_agents.core.team_requests import TeamAsk
+from ray_agents.findings.entailment import entail
 from ray_agents.models.credentials import sign
 from ray_agents.orchestrator import plans
 from ray_agents.orchestrator.agent_tree import AgentTree
@@ -127,6 +128,8 @@ class LiveRun:
                 return state.store.recall(request.prefix)
             case host.LookUp():
                 return await self._services.look_up(state.run.sources, request)
+            case host.Entail():
+                return await asyncio.to_thread(entail, request.model, request.pairs)
             case host.Relay():
                 return await self._services.relay(request)
             case host.Sign():

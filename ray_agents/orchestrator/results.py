@@ -2,30 +2,23 @@
 
 import json
 
-from ray_agents.core.citations import findings_in, unsupported_figures
-from ray_agents.core.evidence import Evidence, Passage
-from ray_agents.core.findings import Citation, CitedFinding
+from ray_agents.core.findings import CitedFinding, Statement
 from ray_agents.core.host import FILES
 from ray_agents.core.result import Report, Result
+from ray_agents.orchestrator.citing import Citing
 from ray_agents.orchestrator.comparison import merged_findings, researchers_of, waves_of
 from ray_agents.orchestrator.state import RunState
 
 LISTED_FAILURES = 5
+LISTED_FLAGS = 10
 
 
 def build_result(state: RunState, report: Report) -> Result:
     run, progress = state.run, state.progress
     agents = progress.agents.values()
     findings, conflicts = merged_findings(state)
-    table = Evidence(report.answer.passages)
-    reports = [report, *(a.report for a in agents if a.report and a.spec.role != "merger")]
-    matched = {p for r in reports if r.matched for p in r.answer.passages}
-    matched -= {p for r in reports[1:] if not r.matched for p in r.answer.passages}
-
-    def cite(passage: Passage) -> Citation:
-        guessed = passage in matched or (report.matched and passage in report.answer.passages)
-        return Citation(table.number(passage), passage.url, passage.title, passage.text, guessed)
-
+    citing = Citing(state, report, findings)
+    cited = [*map(citing.finding, findings)]
     writer = progress.agents.get(report.agent)
     return Result(
         run_id=run.id,
@@ -33,20 +26,16 @@ def build_result(state: RunState, report: Report) -> Result:
         status=report.status,
         stop_reason=report.stop_reason,
         answer=report.answer.text,
-        citations=[cite(passage) for passage in report.answer.passages],
-        findings=[
-            CitedFinding(
-                f.text, [*map(cite, f.passages)], [*f.agents], unsupported_figures(f), f.key, f.fields
-            )
-            for f in findings
-        ],
+        citations=citing.citations,
+        findings=cited,
+        statements=citing.statements,
         effort=run.level.pin,
         model=run.models[writer.spec.model if writer else "main"].name,
         usage=progress.usage,
         agents=[agent.summary() for agent in agents],
         seconds=progress.clock(),
         conflicts=conflicts,
-        warnings=[*progress.warnings, *_doubts(state, report)],
+        warnings=[*progress.warnings, *_flags(citing, cited), *_doubts(state, report)],
         files=[
             key.removeprefix(FILES) for key, data in state.store.recall(FILES).items() if data is not None
         ],
@@ -57,12 +46,24 @@ def build_result(state: RunState, report: Report) -> Result:
     )
 
 
-def _doubts(state: RunState, report: Report) -> list[str]:
-    doubts = [
-        f"Unsupported figure: the cited passages do not contain {', '.join(figures)} in {claim.text!r}"
-        for claim in findings_in(report.answer, report.agent)
-        if (figures := unsupported_figures(claim))
+def _flags(citing: Citing, findings: list[CitedFinding]) -> list[str]:
+    flagged: list[Statement | CitedFinding] = [each for each in citing.statements if each.flag]
+    flagged += [row for row in findings if row.flag and row.key is not None]
+    lines = [
+        f"{'Unsupported figure' if each.unsupported_figures else 'Flagged'}: "
+        f"{each.flag}, in {each.text[:300]!r}"
+        for each in flagged[:LISTED_FLAGS]
     ]
+    if len(flagged) > LISTED_FLAGS:
+        lines.append(f"{len(flagged) - LISTED_FLAGS:,} more statements or rows are flagged.")
+    for status, why in (("listed", "were never read"), ("failed", "failed to open")):
+        if unread := "".join(f"[{c.n}]" for c in citing.citations if c.source_status == status):
+            lines.append(f"The answer rests on a search engine's snippets of pages that {why}: {unread}")
+    return lines
+
+
+def _doubts(state: RunState, report: Report) -> list[str]:
+    doubts = []
     if report.written and not report.answer.passages:
         doubts.append("The answer cites no evidence: nothing that this run retrieved is known to support it.")
     failed = [

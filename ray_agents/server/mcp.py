@@ -20,6 +20,7 @@ from ray_agents.catalog.levels import list_levels
 from ray_agents.config.options import Options, configured_options
 from ray_agents.core import events as ev
 from ray_agents.core.budget import Usage, dollars
+from ray_agents.core.citations import flagged_answer
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.progress import Progress
 from ray_agents.core.result import Result
@@ -179,7 +180,7 @@ def _reply(result: Result) -> CallToolResult:
         [result.findings[i].text for i in c.findings[:5]] for c in result.conflicts[:LISTED_CONFLICTS]
     ]
     parts = [
-        result.answer,
+        flagged_answer(result.answer, result.statements),
         *(f"[{c.n}] {c.title} <{c.url}>\n> {' '.join(c.quote.split())}" for c in result.citations),
         *("These findings conflict:\n- " + "\n- ".join(texts) for texts in conflicts),
         *(f"Warning: {warning}" for warning in result.warnings),
@@ -187,7 +188,7 @@ def _reply(result: Result) -> CallToolResult:
         f"run_id: {result.run_id}; {result.status} ({result.stop_reason}); {_cost(result.usage)}",
     ]
     # A host's model reads all of this, so the findings and agents, which can run to thousands, stay out.
-    left_out = ("findings", "agents", "question")
+    left_out = ("findings", "statements", "agents", "question")
     data = {name: value for name, value in result.to_dict().items() if name not in left_out}
     return CallToolResult(
         content=[TextContent(text="\n\n".join(filter(None, parts)))],

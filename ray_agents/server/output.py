@@ -12,6 +12,8 @@ from typing import Any
 from ray_agents.core import events as ev
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.evidence import Passage
+from ray_agents.core.findings import Statement
+from ray_agents.core.markers import find_markers
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
@@ -21,7 +23,6 @@ from ray_agents.server.usage import Bill
 Json = dict[str, Any]
 
 UNCITED_RESULTS = 50  # listed after the cited ones
-_CODE_OR_MARKER = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\[([1-9][0-9]{0,4})\]", re.DOTALL)
 _PIECE = re.compile(r".{1,80}(?:\s|\Z)|.{1,80}", re.DOTALL)
 
 
@@ -145,6 +146,7 @@ class _Fold:
             "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
             "stop_reason": result.stop_reason,
             "warnings": result.warnings,
+            "statements": [*map(_statement, result.statements)],
         }
         if status == "failed":
             yield from self.fail(response, "server_error", result.error or "The run failed.")
@@ -206,14 +208,29 @@ class _Fold:
 
 
 def _annotations(result: Result) -> Iterator[Json]:
-    citations = {str(citation.n): citation for citation in result.citations}
-    for marker in _CODE_OR_MARKER.finditer(result.answer):
-        if citation := citations.get(marker[1]):
+    for start, end, numbers in find_markers(result.answer):
+        stated = next((each for each in result.statements if each.start <= start < each.end), None)
+        cited = [*(stated.citations if stated else ()), *result.citations]
+        if citation := next((citation for citation in cited if [citation.n] == numbers), None):
             yield {
                 "type": "url_citation",
                 "url": citation.url,
                 "title": citation.title,
-                "start_index": marker.start(),
-                "end_index": marker.end(),
+                "start_index": start,
+                "end_index": end,
                 "quote": citation.quote,
-            }
+                "span": citation.span,
+                "label": citation.label,
+                "source_status": citation.source_status,
+            } | ({"support": stated.support, "flag": stated.flag} if stated else {})
+
+
+def _statement(stated: Statement) -> Json:
+    """Its indexes are those of the message's text, as an annotation's are."""
+    names = ("text", "support", "score", "flag", "unsupported_figures")
+    place = {
+        "start_index": stated.start,
+        "end_index": stated.end,
+        "citations": [c.n for c in stated.citations],
+    }
+    return {name: getattr(stated, name) for name in names} | place

@@ -15,6 +15,7 @@ from ray_agents.core.messages import Model, OnText, Reply, Request
 from ray_agents.core.meter import Meter
 from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec, ModelSpec, RunSpec
+from ray_agents.findings.review import review
 from ray_agents.middleware import load_middleware
 from ray_agents.models.client import connect_as, http_client
 from ray_agents.protocol import SerializedObjects
@@ -44,9 +45,11 @@ class AgentBuilder:
             host, partial(self._connect, objects, host, await self.shared.get(http_client)), self.denied
         )
         system = _system_prompt(run, spec, tools)
-        return Agent(
+        agent = Agent(
             run, spec, objects.keys, objects.backends, host, meter, system, tools, middleware, self.shared
         )
+        agent.review, agent.checker = review, objects.checker
+        return agent
 
     def _connect(
         self, objects: CallerObjects, host: Host, client: httpx.AsyncClient, model: ModelSpec

@@ -58,6 +58,16 @@ class Figure:
         return (self, *self.alternatives)
 
     @property
+    def amount(self) -> str:
+        """The number and its scale as written, without the sign, currency or unit."""
+        text = " ".join(self.written.split())
+        if not (digits := re.search(r"\.?\d(?:.*\d)?[⁻⁰¹²³⁴-⁹½¼¾]*", text)):
+            return text
+        after = digits.end() + text.startswith(" ", digits.end())
+        scales, end = SCALES.at(text, after)
+        return text[digits.start() : end] if scales and self.scale > 1 else digits[0]
+
+    @property
     def is_year(self) -> bool:
         return len(self.written) == 4 and self.written.isdecimal() and 1000 <= self.number < 2200
 

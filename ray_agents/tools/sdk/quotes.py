@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import astuple
 
 from pydantic import AliasChoices, BaseModel, Field, model_validator
 
@@ -9,6 +10,7 @@ from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Passage
 from ray_agents.core.text import CJK, words
+from ray_agents.findings.spans import excerpt
 from ray_agents.tools.sdk.batch import digest
 from ray_agents.tools.sdk.store import Store
 
@@ -42,8 +44,7 @@ class Retrieved:
     def add(self, sources: Iterable[Passage]) -> None:
         for source in sources:
             if self._index(source):
-                parts = [source.url, source.title, source.text]
-                self._store.put(_NAMESPACE, digest(*parts), parts)
+                self._store.put(_NAMESPACE, digest(source.url, source.title, source.text), [*astuple(source)])
 
     async def locate(self, quote: Quote) -> Passage:
         """The quote in its source's own spelling, or a `ToolError` that says why it is refused."""
@@ -77,7 +78,7 @@ class Retrieved:
         for known in [self._squashed.get(quote.url, {})] if quote.url else self._squashed.values():
             for source, squashed in known.items():
                 if (start := squashed.find(wanted)) >= 0:
-                    return Passage(source.url, source.title, _cut(source.text, start, len(wanted)))
+                    return excerpt(source, _cut(source.text, start, len(wanted)))
         return None
 
 

@@ -9,6 +9,7 @@ from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Finding, Passage, escape_markers
 from ray_agents.core.table import row_text
+from ray_agents.findings.review import ROWS_NOTE, review_rows
 from ray_agents.tools.sdk.batch import Outcome, digest, fan_out
 from ray_agents.tools.sdk.quotes import Quote, Retrieved
 
@@ -16,6 +17,7 @@ LARGEST_ROW = 10_000  # characters of fields
 MOST_ROWS = 50_000  # per agent
 MOST_CITED = 16_000  # characters of quotes that one script may put into the context
 PREVIEW = 2_400  # characters of recorded rows and their quotes that the agent is shown
+SHOWN_FLAGS = 8
 
 
 class Row(BaseModel):
@@ -43,7 +45,8 @@ class Rows:
         rows = {_identity(outcome.result): outcome.result for outcome in checked if outcome.result}
         if len(self._journalled) + len(new := [i for i in rows if i not in self._journalled]) > MOST_ROWS:
             raise ValueError(f"An agent records at most {MOST_ROWS:,} rows. None of these was recorded.")
-        self._agent.record(rows[identity] for identity in new)
+        rows.update(zip([*rows], await review_rows(self._agent, [*rows.values()]), strict=True))
+        self._agent.record(rows[identity] for identity in new if identity not in self._journalled)
         self._journalled.update(new)
         self._recorded.update(rows)
         return [Outcome(outcome.result.key) if outcome.result else outcome for outcome in checked]
@@ -60,7 +63,7 @@ class Rows:
         if not self._recorded:
             return [], tuple(self._cited)
         keys = {finding.key for finding in self._agent.state.findings} - {None}
-        lines = [f"Your table has {len(keys):,} rows, and the user gets all of them. Some of this script's:"]
+        lines = [f"{ROWS_NOTE} {len(keys):,} rows, and the user gets all of them. Some of this script's:"]
         passages, room = dict(self._cited), PREVIEW
         for row in list(self._recorded.values())[:8]:
             if room <= 0:
@@ -69,6 +72,11 @@ class Rows:
             lines.append(f"- {line} (passage {self._agent.number([first])[0]})")
             passages[first] = None
             room -= len(line) + len(first.url) + len(first.title) + len(first.text)
+        if flagged := [
+            (row.key, row.verdict.flag) for row in self._recorded.values() if row.verdict and row.verdict.flag
+        ]:
+            lines.append(f"{len(flagged):,} of these rows are unsupported by their quotes, and flagged:")
+            lines += [f"- {key}: {flag}"[:300] for key, flag in flagged[:SHOWN_FLAGS]]
         return lines, tuple(passages)
 
     async def _check(self, raw: Any) -> Finding:

@@ -1,0 +1,128 @@
+"""The checks that need no model, and how a checker's verdict is added to theirs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ray_agents.core.checker import Claim
+from ray_agents.core.evidence import Cited, Finding, Passage, strip_markers
+from ray_agents.core.statements import Stated, stated_in
+from ray_agents.core.table import cell_text
+from ray_agents.core.verdicts import Support, Verdict
+from ray_agents.findings.figures.audit import Audit, audit_figures, joined
+from ray_agents.findings.wording import judge_wording, overlap, stem, stems, vocabulary
+
+WRONG_FIGURE = 0.6  # what is left of the score of a statement that has one
+UNCITED_EVIDENCE = 3  # passages that an uncited statement is compared with
+
+_DEFAULT_FLAGS = {
+    "unsupported": "the cited source does not say this",
+    "contradicted": "the cited source says otherwise",
+}
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the writer of a statement had, besides the passages that it cites."""
+
+    given: Sequence[str] = ()  # the question, then what code printed: these figures count as known
+    retrieved: Sequence[Passage] = ()
+    told: Sequence[str] = ()  # earlier exchanges and tasks, which can support only what is not cited
+
+    def has_term(self, term: str) -> bool:
+        texts = any(stem(term) in stems(text) for text in (*self.given, *self.told))
+        return texts or any(stem(term) in vocabulary(passage) for passage in self.retrieved)
+
+
+@dataclass(frozen=True)
+class Checked:
+    claim: Claim
+    verdict: Verdict
+    cited: bool = True
+    worked: tuple[str, ...] = ()  # its figures that are supported, but by no passage
+
+    @property
+    def settled(self) -> bool:
+        """No checker could change the verdict."""
+        return bool(self.verdict.unsupported_figures) or not self.claim.evidence
+
+    def with_opinion(self, opinion: Verdict) -> "Checked":
+        """An uncited statement may be a conclusion, so a checker can only bear it out or contradict it."""
+        if opinion.support == "unchecked" and not opinion.score:
+            return self
+        if opinion.support == "unchecked" or (
+            not self.cited and opinion.support in ("partial", "unsupported")
+        ):
+            return replace(self, verdict=replace(self.verdict, score=opinion.score))
+        flag = " ".join(opinion.flag.split())[:300] or _DEFAULT_FLAGS.get(opinion.support, "")
+        flag = flag or (self.verdict.flag if opinion.support == "partial" else "")
+        return replace(self, verdict=replace(opinion, flag=flag))
+
+
+def check_statements(stated: Sequence[Stated], known: Known) -> list[Checked]:
+    """Check the statements of one text."""
+    cited = list(dict.fromkeys(passage for each in stated for passage in each.passages))
+    audits = audit_figures(stated, known.given, known.retrieved, known.told)
+    return [
+        _checked(audit, audit.stated.passages or _closest(audit.stated, cited), known) for audit in audits
+    ]
+
+
+def check_claim(claim: Claim, known: Known) -> Checked:
+    """Check a text of any length as one claim. Markers in it are ignored."""
+    if not claim.evidence:
+        return Checked(
+            claim,
+            replace(
+                check_statements([Stated(claim.text)], known)[0].verdict,
+                support="unsupported",
+                score=0.0,
+                flag="there is no evidence",
+            ),
+        )
+    stated = [replace(each, passages=claim.evidence) for each in stated_in(Cited(claim.text))]
+    whole = Stated(strip_markers(claim.text), claim.evidence)
+    return _checked(joined(audit_figures(stated or [whole], known.given), whole), claim.evidence, known)
+
+
+def check_finding(finding: Finding, known: Known) -> Checked:
+    """Check a statement that stands alone, or each field of a row."""
+    if finding.key is None:
+        return check_statements([Stated(finding.text, finding.passages)], known)[0]
+    values = {name: cell_text(value) for name, value in finding.fields.items() if not isinstance(value, bool)}
+    cells = [Stated(text, finding.passages, header=name) for name, text in values.items() if text]
+    audits = audit_figures(cells, known.given)
+    claim = Claim(finding.text, finding.passages)
+    [whole] = audit_figures(
+        [Stated("; ".join([finding.key, *(cell.text for cell in cells)]), finding.passages)]
+    )
+    if wrong := [audit for audit in audits if audit.unsupported]:
+        flag = "; ".join(f"{audit.stated.header}: {audit.flag}" for audit in wrong)
+        figures = tuple(dict.fromkeys(figure for audit in wrong for figure in audit.unsupported))
+        support: Support = "contradicted" if any(audit.instead for audit in wrong) else "unsupported"
+        return Checked(
+            claim, Verdict(support, overlap(whole, claim.evidence).score * WRONG_FIGURE, flag, figures)
+        )
+    whole.excused.update(whole.open)
+    return Checked(claim, judge_wording(whole, finding.passages, known.has_term))
+
+
+def _checked(audit: Audit, evidence: tuple[Passage, ...], known: Known) -> Checked:
+    cited = bool(audit.stated.passages)
+    if audit.unsupported:
+        score = overlap(audit, evidence).score * WRONG_FIGURE
+        verdict = Verdict(
+            "contradicted" if audit.instead else "unsupported", score, audit.flag, audit.unsupported
+        )
+    else:
+        verdict = judge_wording(audit, evidence, known.has_term)
+        if not cited and verdict.support != "supported":
+            verdict = Verdict("unchecked", verdict.score)
+    header = audit.stated.header
+    text = f"{header}\n{audit.stated.text}" if header.startswith("|") else audit.stated.text
+    worked = tuple(audit.mentions[i].figure.written for i in audit.values if i not in audit.copied)
+    return Checked(Claim(text, evidence), verdict, cited, worked)
+
+
+def _closest(stated: Stated, passages: Sequence[Passage]) -> tuple[Passage, ...]:
+    shared = {passage: len(stems(stated.text) & vocabulary(passage)) for passage in passages}
+    return tuple(sorted(filter(shared.get, shared), key=lambda p: -shared[p])[:UNCITED_EVIDENCE])
