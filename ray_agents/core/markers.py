@@ -8,7 +8,8 @@ _SOURCE = r"(?:source|passage|citation|cite|ref(?:erence)?|quelle|fuente|fonte|�
 _LABEL = rf"(?:(?i:{_SOURCE}|doc(?:ument)?s?|web|result)[.:_]? ?#?|[\^#]|S(?=\d))"
 _NUMBERS = rf"[1-9]\d{{0,4}}(?:\s*(?:[,;，、–&-]|,? and )\s*{_LABEL}?\d{{1,5}})*"
 # Where in the source: "†L3-L5", ":0†source", ", p. 4", ": Table 2".
-_PLACE = r"(?::\d+)?†[^\]】\n]{0,200}|(?:[,;:] ?| (?=pp?\.|pages? |§))(?:[^\W\d]|[§\"“])[^\[\]】;\n]{0,80}"
+_PART = r"(?:[^\W\d]{1,12}\.? |pp?\.|§ ?)\d[\w.–-]{0,12}|[A-Z][a-z]{5,20}(?: \w{1,20}){0,3}"
+_PLACE = rf"(?::\d+)?†[^\]】\n]{{0,200}}|(?:(?:[,;:] ?| (?=pp?\.|pages? |§))(?:{_PART})){{1,3}}"
 _ITEMS = rf"{_LABEL}?{_NUMBERS}(?:{_PLACE})?(?:; ?{_LABEL}?{_NUMBERS}(?:{_PLACE})?){{0,20}}"
 _BRACKETED = rf"[\[【［]({_ITEMS})[\]】］]"
 # Code comes first, so that `rows[1]` is matched as code and never as a marker.
