@@ -10,7 +10,7 @@ from itertools import chain
 from ray_agents.core.evidence import Passage
 from ray_agents.core.statements import Stated
 from ray_agents.documents.terms import keywords
-from ray_agents.findings.figures.arithmetic import Expression, expressions, operands_of, without_latex
+from ray_agents.findings.figures.arithmetic import Expression, expressions, without_latex
 from ray_agents.findings.figures.matching import (
     Mention,
     Notation,
@@ -24,6 +24,7 @@ from ray_agents.findings.figures.matching import (
 )
 from ray_agents.findings.figures.numbers import decimal_mark
 from ray_agents.findings.figures.parse import Figure
+from ray_agents.findings.figures.placement import misplaced
 from ray_agents.findings.figures.worked import Worked, implied, is_constant, work_out
 
 NEARBY = 6  # figures around a statement that it may have worked on without showing how
@@ -32,6 +33,7 @@ SMALL = 12  # up to here a whole number may be the writer's own count: "three re
 _NO_FIGURES = re.compile(
     r"`[^`\n]+`|https?://\S+|(?<=\w)\[\d+\]|\*\*(?=[^\s\d(])|(?<=\S)\*\*|\*\*(?=\d\S*.*\*\*)|^\w+ \d\d?:(?= )"
 )
+_FACTOR = re.compile(r"(?:[*×/÷]|\bx|\b(?:multipl|divid)\w+ (?:\w+ )?by) ?$")
 
 
 @dataclass
@@ -70,9 +72,7 @@ class Audit:
     def flag(self) -> str:
         plain = dict.fromkeys(_name(self.mentions[i].figure) for i in self.open if i not in self.instead)
         where = "not in the cited source" if self.stated.passages else "in no source"
-        parts = [
-            f"{self.instead[i]}, not {_name(self.mentions[i].figure)}" for i in self.open if i in self.instead
-        ]
+        parts = [" ".join(self.instead[i].split()) for i in self.open if i in self.instead]
         parts += [f"{', '.join([*plain][:5])} {'is' if len(plain) == 1 else 'are'} {where}"] * bool(plain)
         return "; ".join([*dict.fromkeys(parts)][:3])
 
@@ -105,6 +105,7 @@ def audit_figures(
     divisors = {audit.mentions[i].figure.number for audit in audits for i in audit.excused}
     for audit in audits:
         _explain(audit, divisors)
+        _check_places(audit)
     return audits
 
 
@@ -139,7 +140,9 @@ def _read(stated: Stated, mark: str) -> Audit:
         if all(i in audit.excused for i in expression.operands):
             audit.excused -= {*expression.operands}
     audit.excused |= {
-        i for i, m in enumerate(found) if m.figure.number == 100 and m.before[-1:] in (("by",), ("x",))
+        i
+        for i, m in enumerate(found)
+        if is_constant(m.figure) and _FACTOR.search(m.left) and m.figure.number >= 100
     }
     return audit
 
@@ -214,11 +217,12 @@ def _settle(audit: Audit, expression: Expression, worked: list[Worked]) -> None:
     figures = audit.figures
     exact = [audit.values.get(i) for i in range(len(figures))]
     parts = [work_out(part, figures, exact) for part in (expression.tree, *expression.parts)]
-    worked += filter(None, parts)
+    # Dividing by 1,000 only changes the scale in which a figure is written.
+    rescaled = any(figures[i].size >= 1000 and not exact[i] for i in expression.operands)
+    worked += filter(None, () if rescaled and len(expression.operands) == 2 else parts)
     if (index := expression.result) is None or not (whole := parts[0]):
         return
     stated = audit.mentions[index]
-    rescaled = any(figures[i].size >= 1000 and not exact[i] for i in operands_of(expression.tree))
     unsigned = whole.sizes[1] < 0 and not (stated.figure.sign or stated.figure.bracketed or stated.after)
     if (value := whole.gives(stated)) and not (unsigned and expression.plain):
         audit.values[index] = value
@@ -227,7 +231,9 @@ def _settle(audit: Audit, expression: Expression, worked: list[Worked]) -> None:
         worked.append(Worked((stated.figure.value,), stated.figure.unit))
     elif expression.plain and not rescaled:
         audit.values.pop(index, None)
-        audit.instead[index] = f"the arithmetic gives {whole.written_like(stated.figure)}"
+        audit.instead[index] = (
+            f"the arithmetic gives {whole.written_like(stated.figure)}, not {_name(stated.figure)}"
+        )
 
 
 def _accept(audit: Audit, indexes: list[int], worked: Sequence[Worked]) -> list[Quantity]:
@@ -271,10 +277,21 @@ def _explain(audit: Audit, divisors: set[Decimal]) -> None:
             m for s in sources for m in s.mentions if m not in audit.copied.values() and _rivals(stated, m)
         )
         if index not in audit.instead and (rival := next(rivals, None)):
-            audit.instead[index] = f"the source says {_name(rival.figure)}"
+            audit.instead[index] = f"the source says {_name(rival.figure)}, not {_name(stated.figure)}"
         loose = not sources or stated.figure.number in divisors or "-" in stated.figure.written[1:]
         if index not in audit.instead and _may_be_own_count(stated, loose):
             audit.excused.add(index)
+
+
+def _check_places(audit: Audit) -> None:
+    if len(audit.stated.passages) != 1 or audit.equations or audit.stated.text.startswith("|"):
+        return
+    source = passage_source(audit.stated.passages[0])
+    for index in audit.copied.keys() - audit.worked:
+        others = [mention for i, mention in enumerate(audit.mentions) if i != index]
+        if len(others) <= NEARBY and (why := misplaced(audit.mentions[index], others, source)):
+            audit.instead[index] = why
+            del audit.values[index], audit.copied[index]
 
 
 def _rivals(ours: Mention, theirs: Mention) -> bool:

@@ -26,10 +26,15 @@ class Mention:
     """A figure, with what the words around it say of it."""
 
     figure: Figure
-    line: str
+    left: str  # of its line
+    right: str
     tabular: bool  # it stands in a table, whose header may give its scale and unit
     before: tuple[str, ...]  # the two words
     after: str
+
+    @property
+    def line(self) -> str:
+        return self.left + self.figure.written + self.right
 
     @property
     def direction(self) -> int:
@@ -60,16 +65,21 @@ class Notation:
         found = [figure for figure in (figures(text) if found is None else found) if not figure.is_year]
         text = without(text, found).replace("_", " ")
 
-        def plain(start: int, end: int) -> bool:  # a letter by itself is a unit only as in "$m" or "(m)"
+        def plain(start: int, end: int, after: str) -> bool:  # a letter counts in "$m", and a unit in "(m)"
             return (
                 end - start > 1
-                or not text[start].isascii()
-                or text[start - 1 : start] in "$£€¥("
-                or text[start] in "$%"
+                or not "a" <= text[start].lower() <= "z"
+                or (start > 0 and text[start - 1] in after)
             )
 
-        scales = [s for each, *span in SCALES.within(text) if plain(*span) for s in each if s > 100]
-        units = [unit for each, *span in UNITS.within(text) if plain(*span) for unit in each]
+        scales = [
+            s
+            for each, start, end in SCALES.within(text)
+            if plain(start, end, "$£€¥")
+            for s in each
+            if s > 100
+        ]
+        units = [unit for each, start, end in UNITS.within(text) if plain(start, end, "(") for unit in each]
         return cls(tuple(dict.fromkeys([*scales, *thousands])), tuple(dict.fromkeys(units)))
 
 
@@ -83,7 +93,9 @@ def mentions(text: str, mark: str | None = None) -> list[Mention]:
         beside = bool(last) and not before and gap not in (", ", "-", "–") and "." not in gap
         line, following = left + figure.written + right, _NEXT_WORD.match(right)
         tabular = "|" in line or "\t" in line or beside or not _PROSE_FOLLOWS.match(right)
-        result.append(Mention(figure, line, tabular, before, following[1].lower() if following else ""))
+        result.append(
+            Mention(figure, left, right, tabular, before, following[1].lower() if following else "")
+        )
         last = figure.end
     return result
 
@@ -123,9 +135,11 @@ class Source:
             written = size if ours.unit else theirs.number * theirs.scale
             yield from ((Quantity(size * scale, unit), written * scale) for scale in scales)
             # "$34,229" is not what a table in millions says, though "$8.89" a share may be.
-            whole = ours.number >= 100 and ours.number == ours.number.to_integral()
-            if bare or not (scales and tabular and whole and ours.kind == "currency" and ours.scale == 1):
-                yield Quantity(size * (scales[0] if scales and whole else ONE), unit), written
+            large = theirs.number >= 100 and _places(theirs) < 2
+            small = _places(theirs) >= 2 or (not large and theirs.unit is not None)
+            exempt = small or (ours.scale == 1 and (bare or ours.kind != "currency"))
+            if exempt or not (scales and tabular):
+                yield Quantity(size * (scales[0] if scales and large else ONE), unit), written
             if bare and ours.scale == 1 < theirs.scale:
                 yield Quantity(size, unit), written / theirs.scale
         ratio = theirs if ours.kind == "share" else ours
@@ -144,6 +158,7 @@ class Source:
         if fitting := [unit for unit in stated if ours.unit.converts_to(unit)]:
             return [*fitting]
         rivals = [u for u in stated if u.kind == ours.kind or u.kind not in ("share", "time")]
+        rivals += [u for u in self.notation.units if u.kind == "share" and not self.notation.scales]
         silent = tabular and not rivals and ours.kind != "share"
         return [ours.unit] if silent or (ours.kind == "time" and not self.notation.scales) else []
 
@@ -186,6 +201,10 @@ def with_notation(figure: Figure, notation: Notation, only: bool = False) -> Fig
         readings if only else [*(replace(r, alternatives=()) for r in figure.readings), *readings]
     )
     return replace(first, alternatives=tuple(others))
+
+
+def _places(figure: Figure) -> int:
+    return -int(figure.number.as_tuple().exponent)
 
 
 def _agree(stated: Mention, ours: Figure, theirs: Figure, size: Decimal) -> bool:

@@ -60,8 +60,9 @@ def _in_digits(text: str, mark: str) -> Iterator[Number]:
             continue
         if match["date"]:
             yield from _pieces(match, r"\d+", "date")
-        elif match["spaced"] and mark != "," and " 0" not in written and not _PROSE_FOLLOWS.match(text, end):
-            yield from _pieces(match, r"[\d.]+")  # the cells of a table, not groups of thousands
+        elif match["spaced"] and not _are_groups(match, mark):
+            for cell in re.compile(r"\S+").finditer(text, start, end):
+                yield from (Number(*cell.span(), values) for values in [_values(cell[0], mark)] if values)
         elif values := _values(written.translate(_GROUPING), mark):
             if power := match["e"] or match["power"] or (match["raised"] or "").translate(_RAISED):
                 values = tuple(value.scaleb(int(power)) for value in values)
@@ -70,6 +71,13 @@ def _in_digits(text: str, mark: str) -> Iterator[Number]:
             yield Number(start, end, values)
         elif "," in written:  # a list without spaces, or a line of CSV
             yield from _pieces(match, r"\d+(?:\.\d+)?")
+
+
+def _are_groups(match: re.Match[str], mark: str) -> bool:
+    """Spaces part the thousands in "1 500 people", but the cells in a table's row."""
+    if mark == "." and "," in match[0]:
+        return False
+    return mark == "," or " 0" in match[0] or bool(_PROSE_FOLLOWS.match(match.string, match.end()))
 
 
 def _pieces(match: re.Match[str], pattern: str, form: Form = "digits") -> Iterator[Number]:

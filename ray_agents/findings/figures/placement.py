@@ -1,0 +1,86 @@
+"""A figure that a source does give, but for something else: another row, another year, another clause."""
+
+import re
+from collections.abc import Sequence
+
+from ray_agents.documents.terms import STOP_WORDS, terms
+from ray_agents.findings.figures.matching import Mention, Source, without
+from ray_agents.findings.figures.parse import figures
+
+WINDOW = 5  # words either side of a figure that say what it is
+
+_YEAR_CELL = re.compile(r"\s*(?:FY ?)?(\d{4})\s*")
+_LABEL = re.compile(r"[| ]*([^|\d$€£]*)")
+
+
+def misplaced(stated: Mention, others: Sequence[Mention], source: Source) -> str:
+    """Why `stated`, which `source` has, is the wrong one of its figures. Empty unless that is plain."""
+    places = [known for known, _ in source.find(stated, bare=True)]
+    if not places or stated.figure.is_year:
+        return ""
+    if not any(known.tabular for known in places):
+        return _other_clause(stated, others, places, source)
+    if any(not other.figure.is_year for other in others) or not all(known.tabular for known in places):
+        return ""  # which words go with which figure cannot be told
+    return _other_row(stated, places, source) or _other_year(stated, others, places, source)
+
+
+def _other_clause(stated: Mention, others: Sequence[Mention], places: list[Mention], source: Source) -> str:
+    ours = _around(stated)
+    fit = max(len(ours & _around(known)) for known in places)
+    taken = [known for other in others for known, _ in source.find(other, bare=True)]
+    for known in source.mentions:
+        alike = known.figure.kind == stated.figure.kind and not (known.tabular or known.figure.is_year)
+        if alike and known not in taken and len(ours & _around(known)) >= max(3, fit + 3):
+            return f"the source says {known.figure.written}, not {stated.figure.written}"
+    return ""
+
+
+def _other_row(stated: Mention, places: list[Mention], source: Source) -> str:
+    said = _keywords(stated.line)
+    if any(said & _keywords(known.line) or not _label(known) for known in places):
+        return ""
+    for known in source.mentions:
+        label = {*terms(_label(known))} - STOP_WORDS
+        if known.tabular and label <= said and 2 * len(label) >= max(1, len(said)):
+            return f'{stated.figure.written} is in the row "{_label(places[0])}", not "{_label(known)}"'
+    return ""
+
+
+def _other_year(stated: Mention, others: Sequence[Mention], places: list[Mention], source: Source) -> str:
+    if len(years := {other.figure.written for other in others}) != 1:
+        return ""
+    under = []
+    for known in places:
+        header = next(filter(None, map(_years, reversed(source.text[: known.figure.start].split("\n")))), {})
+        column = known.left.count("|")
+        if not known.line.startswith("|") or column not in header or years.isdisjoint(header.values()):
+            return ""
+        under.append(header[column])
+    return (
+        "" if years & {*under} else f"{stated.figure.written} is the figure for {under[0]}, not {min(years)}"
+    )
+
+
+def _years(row: str) -> dict[int, str]:
+    """By column, if `row` is a header of years."""
+    cells = {
+        column: year[1] for column, cell in enumerate(row.split("|")) if (year := _YEAR_CELL.fullmatch(cell))
+    }
+    return cells if len(cells) > 1 and all(figure.is_year for figure in figures(row)) else {}
+
+
+def _label(known: Mention) -> str:
+    label = _LABEL.match(known.line)
+    return label[1].strip(" (")[:80] if label else ""
+
+
+def _around(mention: Mention) -> set[tuple[bool, str]]:
+    """The words before and after a figure, up to the next number or the end of its sentence."""
+    before = terms(re.split(r"\d|[.;] ", mention.left)[-1])[-WINDOW:]
+    after = terms(re.split(r"\d|[.;] ", mention.right)[0])[:WINDOW]
+    return {(side is after, word) for side in (before, after) for word in side if word not in STOP_WORDS}
+
+
+def _keywords(text: str) -> set[str]:
+    return {*terms(without(text, figures(text)))} - STOP_WORDS
