@@ -19,7 +19,7 @@ def script(request):
 
 
 own = {"model": ScriptedModel(script, price=Price(1, 4)), "tools": [register], "search": []}
-result = ask("When did the Ness Bridge open?", effort="ultra", max_cost=0.50, **own)
+result = ask("When did the Ness Bridge open?", effort="ultra", max_cost=2.00, **own)
 
 for agent in result.agents:
     print(f"{agent.id:14} process {agent.pid}  ${agent.usage.cost_usd:.4f}")

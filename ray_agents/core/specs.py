@@ -296,6 +296,11 @@ class RunSpec:
     labels: dict[str, str] = field(default_factory=dict)
     check_model: str = ""
 
+    @property
+    def code_searches(self) -> bool:
+        """Code searches for an agent's task before its first step, so a task should read like a query."""
+        return self.level.opening_search or not self.models["main"].plans
+
     def with_cap(self, max_cost: float) -> "RunSpec":
         """Return the same run under the dollar cap `max_cost`."""
         return replace(self, level=replace(self.level, limits=replace(self.level.limits, max_cost=max_cost)))

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from ray_agents.core.budget import FREE, Price
 from ray_agents.core.meter import ENOUGH_OUTPUT
-from ray_agents.core.progress import AgentProgress, Progress
+from ray_agents.core.progress import Progress
 from ray_agents.core.specs import USER, RunSpec
 from ray_agents.core.text import byte_size
 from ray_agents.orchestrator.spawn import latest_end
@@ -37,7 +37,7 @@ def affordable(state: RunState, count: int, keep: float, steps: int) -> int:
     run, progress = state.run, state.progress
     started = [a for a in progress.agents.values() if a.spec.parent == USER and run.gives_evidence(a.spec)]
     done = [agent for agent in started if agent.status == "completed" and agent.usage.steps]
-    if any(map(_ran_the_cap_out, started)) or (done and not _time_for_another_wave(state, keep)):
+    if _ran_the_cap_out(state, keep) or (done and not _time_for_another_wave(state, keep)):
         return 0
     if math.isinf(room := state.ledger.room(USER) - kept_money(run, keep)):
         return count
@@ -50,7 +50,8 @@ def affordable(state: RunState, count: int, keep: float, steps: int) -> int:
         cost, holdback = _estimate(run, price, steps)
     # Each keeps the worst case of its last call back. Their steps can take turns with one reservation.
     room -= holdback + price.worst(0, ENOUGH_OUTPUT)
-    carried = int(room / (cost + holdback)) if cost + holdback else count
+    each = min(cost + holdback, run.roles[run.role or "researcher"].max_cost or math.inf)
+    carried = int(room / each) if each else count
     return min(count, max(carried, 0 if started else 1))
 
 
@@ -62,8 +63,12 @@ def costs_with_descendants(progress: Progress) -> dict[str, float]:
     return costs
 
 
-def _ran_the_cap_out(agent: AgentProgress) -> bool:
-    return bool(agent.report and agent.report.stop_reason == "max_cost" and not agent.spec.limits.max_cost)
+def _ran_the_cap_out(state: RunState, keep: float) -> bool:
+    """What such a wave leaves is only the slack of its worst cases, and its costs tell nothing."""
+    if not (wave := state.plan.last_wave) or wave.keep > keep:
+        return False
+    agents = (state.progress.agents[id] for id in wave.agents)
+    return any(a.report and a.report.stop_reason == "max_cost" and not a.spec.limits.max_cost for a in agents)
 
 
 def _time_for_another_wave(state: RunState, keep: float) -> bool:

@@ -63,7 +63,7 @@ async def _start_merger(tree: AgentTree) -> None:
         groups = _group(await _condense(tree, groups, depth, size), size)
     state.record(ev.HeldBack(0.0))
     task = _task(tree, ANSWER, "merge", groups[0])
-    if run.level.opening_search or not run.models["main"].plans:  # code would search for the whole task
+    if run.code_searches:  # and would do so for all the findings at once
         task = replace(task, tools=())
     tree.spawn(USER, task, answers=True, among=1)
 

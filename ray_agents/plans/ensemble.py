@@ -29,8 +29,8 @@ async def ensemble(team: Team) -> Result:
 
 def task(run: RunSpec, n: int, count: int) -> Cited:
     """The question, and then the angle, so that all researchers' requests start alike and share a cache."""
-    if count == 1 or run.level.opening_search or not run.models["main"].plans:
-        return Cited(run.question)  # it is alone, or it does not choose its own searches
+    if count == 1 or run.code_searches:
+        return Cited(run.question)
     angles = run.prompt("angles").splitlines()
     part, index = divmod(n, len(angles))
     angle, sharing = angles[index], len(range(index, count, len(angles)))

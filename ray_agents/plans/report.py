@@ -42,7 +42,9 @@ async def report(team: Team) -> Cited | Report | None:
     def task(prompt: str, heading: str = "") -> str:
         return run.prompt(prompt, question=run.question, outline=contents, heading=heading)
 
-    research = await team.gather([task("report_research", heading) for heading in headings], keep=0.4)
+    topics = [plain(f"{outline.title}: {section.heading}. {section.brief}") for section in sections]
+    briefs = topics if run.code_searches else [task("report_research", heading) for heading in headings]
+    research = await team.gather(briefs, keep=0.4)
     if all(report.status != "completed" for report in research):
         return None
     # A fact goes to the first section that found it, so that the writers need not see each other's work.

@@ -24,5 +24,5 @@ async def split(team: Team) -> Report | Result:
     if len(parts) > most:
         await team.warn(f"Only the first {most} of the planner's {len(parts)} parts were researched.")
     tasks = [run.prompt("split_part", question=run.question, part=part) for part in parts[:most]]
-    await team.gather(tasks or [run.question])
+    await team.gather((parts[:most] if run.code_searches else tasks) or [run.question])
     return await team.merge()
