@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ray_agents.core.errors import ModelError, OverBudget, RayAgentsError, ToolError, UsageError
     from ray_agents.core.evidence import Cited, Finding, Passage
     from ray_agents.core.findings import Citation, CitedFinding, Conflict, Statement
+    from ray_agents.core.input import InputRequest
     from ray_agents.core.messages import Message, Model, Reply, Request, ToolCall, ToolSchema
     from ray_agents.core.result import AgentSummary, Report, Result
     from ray_agents.core.specs import AgentSpec, Filters, Level, ModelChoice, ModelSpec, Role, RunSpec, Skill
@@ -52,6 +53,7 @@ __all__ = [
     "Filters",
     "Finding",
     "Hit",
+    "InputRequest",
     "Level",
     "Limits",
     "Message",
@@ -112,6 +114,7 @@ _HOMES = {
     "core.errors": "ModelError OverBudget RayAgentsError ToolError UsageError",
     "core.evidence": "Cited Finding Passage",
     "core.findings": "Citation CitedFinding Conflict Statement",
+    "core.input": "InputRequest",
     "core.messages": "Message Model Reply Request ToolCall ToolSchema",
     "core.result": "AgentSummary Report Result",
     "core.specs": "AgentSpec Filters Level ModelChoice ModelSpec Role RunSpec Skill",

@@ -76,13 +76,18 @@ class Researcher:
         wave: Start those researchers this many at a time, and stop when a wave brings little that is new.
         plan: What leads the run: `ensemble`, `split`, `report`, or your own async function of a `Team`.
         labels: Names and values that are kept with each run, for `runs` to filter by.
+        approve: Tools whose calls wait until a person approves, edits or denies them. "*" is all.
+        input_timeout: Seconds to wait for a person, after which a call is denied and a question goes
+            unanswered. The default is no limit for `start` and `team`, and 0 for `ask` and `ask_many`.
         address: A Ray cluster to join: `auto` or HOST:PORT. From here on, not for a single call.
         inline: Run in this process, without Ray.
         max_actors: Past this many actors, agents share them. The default is 2 per CPU, and at least 4.
         placement_timeout: Seconds to wait for Ray to place an actor. The default is 60.
+        journal: A postgresql:// URL at which runs are kept. The default is a SQLite file in RAY_AGENTS_HOME.
 
     Raises:
-        UsageError: An option is wrong, or the journal cannot be opened.
+        UsageError: An option is wrong.
+        RayAgentsError: The journal cannot be opened.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -94,9 +99,16 @@ class Researcher:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def close(self) -> None:
-        """Stop the actors, and Ray if we started it. Unfinished runs can be resumed."""
-        await self._session.close()
+    async def close(self, grace: float = 0) -> None:
+        """Stop the actors, and Ray if we started it. Unfinished runs can be resumed.
+
+        Args:
+            grace: The most seconds to wait for paid calls in flight, so that a resume need not repeat them.
+        """
+        try:
+            await self._session.drain(grace)
+        finally:
+            await self._session.close()
 
     async def prepare(self) -> None:
         """Check the options, index the documents and start the local model now, not with the first run.
@@ -125,7 +137,7 @@ class Researcher:
             UsageError: The question or an option is wrong. Nothing has been spent.
             RayAgentsError: The run was interrupted, as when the disk is full.
         """
-        return await self._session.result_of(await self.start(question, follows=follows, **options))
+        return await self._session.result_of(await self._session.start(question, options, follows))
 
     async def start(
         self, question: str, *, follows: str | Cited | None = None, **options: Unpack[Options]
@@ -140,7 +152,7 @@ class Researcher:
         Raises:
             UsageError: The question or an option is wrong. Nothing has been spent.
         """
-        return await self._session.start(question, options, follows)
+        return await self._session.start(question, options, follows, attended=True)
 
     async def team(self, question: str, **options: Unpack[Options]) -> Team:
         """Begin a run in which your code spawns the agents, and return its handle.
@@ -152,7 +164,7 @@ class Researcher:
         Raises:
             UsageError: The question or an option is wrong. Nothing has been spent.
         """
-        team = await self._session.start(question, options, driven=True)
+        team = await self._session.start(question, options, driven=True, attended=True)
         assert isinstance(team, Team)
         return team
 

@@ -8,7 +8,7 @@ from ray_agents.runtime.connection import private_ray
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "ray_cluster" in item.fixturenames:
+        if {"ray_cluster", "postgres_server"} & {*item.fixturenames}:
             item.add_marker("slow")
 
 
@@ -43,6 +43,27 @@ def ray_cluster():
     """One private Ray for a whole module. Every Researcher without `inline` then joins it."""
     with private_ray():
         yield
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    from tests.support.postgres import postgres
+
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres_server, home, monkeypatch):
+    """The URL of an empty PostgreSQL database, in which the test's runs are kept."""
+    monkeypatch.setenv("RAY_AGENTS_JOURNAL", url := postgres_server.new_database())
+    return url
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def either_journal(request, home):
+    """Runs the test on each kind of journal. Its value is the URL, or None."""
+    return request.getfixturevalue("database") if request.param == "postgresql" else None
 
 
 @pytest.fixture

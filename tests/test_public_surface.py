@@ -45,7 +45,7 @@ def test_every_type_in_a_public_signature_or_a_result_is_exported():
 def test_a_function_documents_each_argument(function):
     names = set(inspect.signature(function).parameters) - {"self"}
     if function is ray_agents.tool:
-        names = {"function", "name", "price", "repeatable", "timeout", "guide"}
+        names = {"function", "name", "price", "repeatable", "timeout", "guide", "approve"}
     assert function.__doc__
     assert {name for name in names if not re.search(rf"`{name}\b|{name}:", function.__doc__)} == set()
 

@@ -58,6 +58,7 @@ class _Fields(BaseModel):
     output: JsonSchema | None = None
     spawns: _Names | None = None
     resources: dict[str, Amount] = {}
+    approve: Annotated[_Names, BeforeValidator(lambda v: ["*"] * v if isinstance(v, bool) else v)] = ()
     runtime_env: dict[str, JsonValue] = {}
     evidence: bool = True
 
@@ -127,6 +128,7 @@ def check_role(
     wanted = [
         ("tool", role.tools or (), tools),
         ("tool", [name for name in role.disallowed_tools if name not in BUILT_IN], tools),
+        ("tool", [name for name in role.approve if name != "*"], tools),
         ("skill", role.skills, skills),
         ("role", role.spawns or (), roles),
         # "module:Class" is imported where the agent runs.
@@ -195,6 +197,7 @@ def _role(fields: dict[str, Any]) -> Role:
         description=" ".join(role.description.split()),
         tools=None if role.tools is None or "*" in role.tools else our_tools(role.tools),
         disallowed_tools=our_tools(role.disallowed_tools),
+        approve=our_tools(role.approve),
         spawns=spawnable(role.tools or ()) if role.spawns is None else role.spawns,
     )
 

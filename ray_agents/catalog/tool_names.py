@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Collection, Iterable
 
 TEAM = ("spawn_agent", "send_message", "wait_agents", "list_agents", "cancel_agent")
-BUILT_IN = ("search", "fetch_url", "list_documents", "outline", "load_skill", "run_code", *TEAM)
+BUILT_IN = ("search", "fetch_url", "list_documents", "outline", "load_skill", "run_code", "ask_user", *TEAM)
 
 _NO_COUNTERPART = """AskUserQuestion BashOutput Edit EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree
 KillBash KillShell ListMcpResourcesTool LS LSP Monitor MultiEdit NotebookEdit NotebookRead PowerShell

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -10,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from ray_agents.cli.prompts import attend
 from ray_agents.cli.terminal import cost, counted, dollars, one_line, plain, say
 from ray_agents.core import events as ev
 from ray_agents.core.evidence import replace_markers
@@ -23,6 +25,7 @@ SUMMARY_EVERY = 5.0  # seconds between plain lines, once a team is too large to 
 LISTED_AGENTS = 12
 ANSWER_LINES = 10
 _MARKS = {"queued": ("·", "dim"), "running": ("●", "cyan"), "completed": ("✓", "green")}
+_MARKS["waiting"] = ("?", "yellow")
 
 
 async def follow(run: Run) -> None:
@@ -38,6 +41,8 @@ async def _follow_plainly(run: Run, progress: Progress) -> None:
         if isinstance(event, ev.TextStreamed):
             continue
         progress.apply(event)
+        if isinstance(event, ev.InputRequested):
+            await attend(run, event.request, nullcontext())
         if len(progress.agents) > LISTED_AGENTS:
             if time.time() - told > SUMMARY_EVERY:
                 told = time.time()
@@ -64,7 +69,8 @@ async def _follow_live(run: Run, progress: Progress, console: Console) -> None:
 
     async def redraw(live: Live) -> None:
         while True:
-            live.update(render(progress, answer, console), refresh=True)
+            if live.is_started:
+                live.update(render(progress, answer, console), refresh=True)
             await anyio.sleep(REDRAW)
 
     with Live(console=console, auto_refresh=False, transient=True) as live:
@@ -75,7 +81,18 @@ async def _follow_live(run: Run, progress: Progress, console: Console) -> None:
                     answer = event.text if event.fresh else answer + event.text
                 else:
                     progress.apply(event)
+                if isinstance(event, ev.InputRequested):
+                    await attend(run, event.request, _hidden(live))
             tasks.cancel_scope.cancel()
+
+
+@contextmanager
+def _hidden(live: Live) -> Iterator[None]:
+    live.stop()
+    try:
+        yield
+    finally:
+        live.start()
 
 
 def render(progress: Progress, answer: str, console: Console) -> RenderableType:
@@ -135,6 +152,8 @@ def _row(agent: AgentProgress, depth: int) -> list[Text]:
     mark, style = _MARKS.get(agent.status, ("✗", "red"))
     if agent.report:
         doing = one_line(agent.report.error or agent.report.stop_reason, 44)
+    elif agent.asking:
+        doing = "waiting for you"
     else:
         doing = _action(agent.call, 32) if agent.call else "thinking" if agent.pid else "queued"
     name = Text.assemble("  " * depth, (mark, style), " ", plain(agent.spec.id))

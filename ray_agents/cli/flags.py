@@ -45,6 +45,8 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "tools": (list[str], "MODULE:FUNCTION", "One more tool: yours, or a built-in one by name."),
     "mcp": (list[str], "NAME=SERVER", "An MCP server's tools, by its URL or command. Or a .json of them."),
     "sandbox": (str, "NAME", "For run_code: monty (default), or cpython with pandas and charts, on Linux."),
+    "approve": (list[str], "TOOL", "Hold each call of this tool until you approve it. * is all."),
+    "input_timeout": (float, "S", "How long to wait for a person. Default: for ever on a terminal, else 0."),
     "fanout": (int, "N", "Researchers that each take the whole task, before a merger."),
     "researchers": (list[str], "ROLE|MODEL", "What the researchers of a fan-out take in turn."),
     "wave": (int, "N", "Start a fan-out N at a time, and stop when a wave brings little that is new."),
@@ -59,6 +61,7 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "address": (str, "RAY", "Join a Ray cluster: auto, or HOST:PORT. Default: a private Ray."),
     "max_actors": (int, "N", "Past this many actors, agents share them. Default: 2 per CPU, at least 4."),
     "inline": (bool, "", "Run in this process, without Ray."),
+    "journal": (str, "URL", "Keep runs in PostgreSQL: postgresql://…. Default: a local SQLite file."),
 }
 MEASURING: dict[str, tuple[Any, str, str]] = {  # of eval, ablate and tune
     "judge": (str, "M[=IN,OUT]", "A model that grades. Default: a match on the short answer."),

@@ -35,11 +35,14 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Research a question, and print a cited answer."""
+    from ray_agents.config.options import configured_options
     from ray_agents.researcher import Researcher
 
     check_paths(save, options.get("docs", ()))
     if output:
         options["output"] = _read_schema(output)
+    if not sys.stdin.isatty() and "input_timeout" not in configured_options():
+        options.setdefault("input_timeout", 0)  # nobody is there to ask
     text = sys.stdin.read() if question == "-" else question
 
     async def research() -> Result:
@@ -51,7 +54,7 @@ def ask(
 
 
 @commands.command()
-@with_options("address", "max_actors", "inline", "extra_headers", "mcp")
+@with_options("address", "max_actors", "inline", "journal", "extra_headers", "mcp")
 def resume(
     run_id: RunId,
     options: dict[str, Any],

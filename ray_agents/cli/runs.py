@@ -7,11 +7,13 @@ import time
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ray_agents.cli.flags import Json, RunId
+from ray_agents.cli.flags import Json, RunId, with_options
+from ray_agents.cli.journal import open_journal, open_run
+from ray_agents.cli.replies import describe_request, how_to_reply
 from ray_agents.cli.results import print_result
 from ray_agents.cli.save import Save, save_finished
 from ray_agents.cli.terminal import cost, counted, dollars, one_line, out, out_json, out_table, run_async, say
@@ -31,14 +33,16 @@ class TableFormat(StrEnum):
 
 
 @commands.command()
+@with_options("journal")
 def runs(
+    options: dict[str, Any],
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Default: 30, or all as JSON.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    records = _journal().runs(limit or (-1 if as_json else 30))
+    records = open_journal(options).runs(limit or (-1 if as_json else 30))
     if as_json:
         return out_json([vars(record) for record in records], indent=2)
     if not records:
@@ -47,9 +51,9 @@ def runs(
         [
             r.run_id,
             f"{datetime.fromtimestamp(r.started):%Y-%m-%d %H:%M}",
-            r.status,
+            "waiting" if r.waiting and r.status == "running" else r.status,
             r.effort,
-            dollars(r.cost_usd),
+            dollars(r.cost_usd, r.unconfirmed_cost_usd),
             one_line(r.question, 60),
         ]
         for r in records
@@ -58,7 +62,9 @@ def runs(
 
 
 @commands.command()
+@with_options("journal")
 def show(
+    options: dict[str, Any],
     run_id: RunId,
     table: Annotated[TableFormat | None, typer.Option(case_sensitive=False, help="Print its table.")] = None,
     files: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the files it wrote.")] = None,
@@ -68,7 +74,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a run's result, or how far it has come."""
-    journal, run = _journal(), _handle(run_id)
+    run = open_run(journal := open_journal(options), run_id)
     if save:
         save_finished(run.id, journal.result(run.id), save)
         if not (events or html or files or table or as_json):
@@ -96,57 +102,45 @@ def show(
 
 
 @commands.command()
+@with_options("journal")
 def send(
+    options: dict[str, Any],
     run_id: RunId,
     text: Annotated[str, typer.Argument(help="What the agents should know.")],
     to: Annotated[str | None, typer.Option(metavar="AGENT", help="Default: every agent at the top.")] = None,
 ) -> None:
     """Steer a live run."""
-    if (reply := run_async(_handle(run_id).send(text, to))).startswith("Undelivered"):
+    if (reply := run_async(open_run(open_journal(options), run_id).send(text, to))).startswith("Undelivered"):
         raise RayAgentsError(reply)
     out(reply)
 
 
 @commands.command()
-def cancel(run_id: RunId) -> None:
+@with_options("journal")
+def cancel(run_id: RunId, options: dict[str, Any]) -> None:
     """Stop a live run for good. Its result keeps what was found."""
-    run = _handle(run_id)
-    if (status := _journal().find(run.id).status) != "running":
+    run = open_run(journal := open_journal(options), run_id)
+    if (status := journal.find(run.id).status) != "running":
         raise RayAgentsError(f"Run {run.id} is not running: it is {status}.")
     run_async(run.cancel())
     out(f"Run {run.id} is {run_async(run.result()).status}.")
 
 
 @commands.command()
+@with_options("journal")
 def delete(
+    options: dict[str, Any],
     run_ids: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...")] = None,
     older_than: Annotated[float | None, typer.Option(metavar="DAYS", min=0, help="Every such run.")] = None,
 ) -> None:
     """Remove runs from the journal."""
-    journal = _journal()
+    journal = open_journal(options)
     if not run_ids and older_than is None:
         raise UsageError("Name the runs to delete, or give --older-than DAYS.")
     ids = {journal.find(id).run_id for id in run_ids or ()}
-    if older_than is not None:
-        before = time.time() - older_than * 86400
-        ids |= {run.run_id for run in journal.runs() if run.started < before and run.status != "running"}
-    for id in ids:
-        journal.delete(id)
-    out(f"Deleted {counted(len(ids), 'run')}.")
-
-
-def _journal() -> Journal:
-    from ray_agents.catalog.paths import home
-    from ray_agents.journal import Journal
-
-    return Journal(home())
-
-
-def _handle(run_id: str) -> Run:
-    from ray_agents.driver.run import Run
-
-    journal = _journal()
-    return Run(journal.spec(journal.find(run_id).run_id), journal)
+    journal.delete(*ids)
+    old = 0 if older_than is None else journal.delete_older(time.time() - older_than * 86400)
+    out(f"Deleted {counted(len(ids) + old, 'run')}.")
 
 
 def _show_progress(journal: Journal, run: Run, as_json: bool) -> None:
@@ -158,13 +152,15 @@ def _show_progress(journal: Journal, run: Run, as_json: bool) -> None:
     for event in journal.events(run.id):
         progress.apply(event)
     agents = [agent.summary() for agent in progress.agents.values()]
+    requests = [asked.request for asked in progress.requests.values()]
     if as_json:
-        return out_json(
-            to_jsonable_python(vars(record) | {"usage": progress.usage, "agents": agents}), indent=2
-        )
+        more = {"usage": progress.usage, "agents": agents, "input_requests": requests}
+        return out_json(to_jsonable_python(vars(record) | more), indent=2)
     out(f"{one_line(record.question, 200)}\nIt is {record.status}, after {cost(progress.usage)}.")
     rows = ([a.id, a.parent, a.status, a.usage.steps, a.usage.tool_calls, cost(a.usage)] for a in agents)
     out_table(["AGENT", "WORKS FOR", "STATUS", "STEPS", "TOOL CALLS", "COST"], rows)
+    for request in requests:
+        out(f"\n{describe_request(request)}\n{how_to_reply(run.id, request)}")
     if record.status == "interrupted":
         say(f"To carry on: ray-agents resume {run.id}")
     return None

@@ -7,6 +7,7 @@ import os
 import socket
 from contextlib import nullcontext
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,6 +36,7 @@ def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
     api_key: Annotated[list[str] | None, _many("KEY", f"A caller's key. Or set {KEYS}=KEY,KEY.")] = None,
+    keys: Annotated[Path | None, _many("FILE", "A TOML file of keys with names and spending limits.")] = None,
     server_name: Annotated[list[str] | None, _many("NAME", "A host name that callers use.")] = None,
     allow_effort: Annotated[list[str] | None, _many("LEVEL", "A level to offer. Default: all.")] = None,
     allow_model: Annotated[list[str] | None, _many("M", "One more model that callers may pick.")] = None,
@@ -43,26 +45,33 @@ def serve(
         int | None, typer.Option(metavar="N", min=1, help="Default: --fanout, or 16.")
     ] = None,
     max_body: Annotated[int, typer.Option(metavar="BYTES", min=1, help="Of one request.")] = 4 * 1024 * 1024,
+    expire_after: Annotated[float | None, _many("DAYS", "Delete stored runs once they are this old.")] = None,
+    shutdown_grace: Annotated[
+        float, typer.Option(metavar="S", min=0, help="How long stopping waits for calls in flight.")
+    ] = 10,
 ) -> None:
     """Serve the Agent API and the run page. Each limit is a cap on one run, which no caller can pass."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not (find_spec("fastapi") and find_spec("uvicorn") and find_spec("prometheus_client")):
         raise UsageError("The server needs an extra: pip install 'ray-agents[serve]'")
     from ray_agents.server.app import create_app
     from ray_agents.server.guard import is_loopback
 
     # Taken out of the environment, which actors and their tools would inherit.
     listed = os.environ.pop(KEYS, "").replace(",", " ").split()
-    if not (keys := api_key or listed) and not is_loopback(host):
+    if not (plain := api_key or listed) and not keys and not is_loopback(host):
         raise UsageError(f"Others could reach {host!r} and spend your money. Set {KEYS}, or give --api-key.")
     options["max_cost"] = max_cost
     app = create_app(
-        api_keys=keys,
+        api_keys=plain,
+        keys=keys,
         server_names=[*(server_name or ()), *filter(None, [host])],
         allow_efforts=allow_effort or (),
         allow_models=allow_model or (),
         max_runs=max_runs,
         max_fanout=max_fanout,
         max_body=max_body,
+        expire_after=expire_after,
+        shutdown_grace=shutdown_grace,
         **options,
     )
     with _listen(host, port) as listener:
@@ -96,7 +105,8 @@ async def _serve(app: FastAPI, listener: socket.socket, url: str) -> None:
         try:
             await asyncio.shield(serving)
         finally:
-            say("Stopping. Background runs carry on at the next start.")
+            say("Stopping. Background runs carry on at another replica, or at the next start.")
+            app.state.service.stopping = True
             server.should_exit = True
             for connection in list(server.server_state.connections):  # a stream may last for hours
                 connection.transport.abort()

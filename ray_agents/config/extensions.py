@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 from functools import lru_cache
 from inspect import isfunction
@@ -13,6 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ray_agents.catalog.files import unknown
+from ray_agents.catalog.tool_names import with_mcp
 from ray_agents.config.options import Settings
 from ray_agents.config.retrieval import checked_retriever, encoder, encoders, retriever_name
 from ray_agents.core.agent import Middleware, Tool
@@ -47,6 +49,17 @@ def imported(name: str, kind: str = "tool") -> Any:
         return resolve_name(name)
     except Exception as error:
         raise UsageError(f"Cannot import the {kind} {name}: {describe(error)}") from None
+
+
+def tools_to_approve(given: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    """A name that matches no tool is an error, since the tool that was meant would run unasked."""
+    names: list[str] = []
+    for name in (part for item in given for part in item.replace(",", " ").split()):
+        found = with_mcp([name], known)
+        if name != "*" and not (found and set(found) <= set(known)):
+            raise UsageError(f"`approve`: {unknown('tool', name, known)}")
+        names += found
+    return tuple(dict.fromkeys(names))
 
 
 def caller_middleware(settings: Settings, level: Level, objects: CallerObjects) -> tuple[str, ...]:

@@ -94,18 +94,21 @@ class Options(TypedDict, total=False):
     wave: int
     plan: str | Path | Callable[..., Awaitable[Any]]
     labels: Mapping[str, str]
+    approve: str | Sequence[str]
+    input_timeout: float
 
     # For the Researcher as a whole
     address: str
     inline: bool
     max_actors: int
     placement_timeout: float
+    journal: str
 
 
-RESEARCHER_OPTIONS = ("address", "inline", "max_actors", "placement_timeout")
+RESEARCHER_OPTIONS = ("address", "inline", "max_actors", "placement_timeout", "journal")
 _LISTS = (
     *("docs", "retrievers", "search", "domains", "allow_hosts", "tools"),
-    *("middleware", "skills", "roles", "researchers"),
+    *("middleware", "skills", "roles", "researchers", "approve"),
 )
 
 
@@ -181,11 +184,14 @@ class Settings(BaseModel):
     wave: Positive | None = None
     plan: Any = None
     labels: dict[str, str] = {}
+    approve: tuple[str, ...] = ()
+    input_timeout: Annotated[float, Field(ge=0)] | None = None
 
     address: str | None = None
     inline: bool = False
     max_actors: Positive | None = None
     placement_timeout: Amount = 60.0
+    journal: str | None = Field(None, repr=False)  # may hold a password
 
     @field_validator(*_LISTS, mode="before")
     @classmethod

@@ -19,6 +19,7 @@ from ray_agents.config.extensions import (
     require_prices,
     schema_of,
     sources_of,
+    tools_to_approve,
 )
 from ray_agents.config.mcp_servers import mcp_tools
 from ray_agents.config.models import resolve_models, with_access
@@ -100,6 +101,8 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
         needs=tuple(objects.by_name),
         imports=tuple(name for name in settings.tools if isinstance(name, str) and ":" in name),
         labels=settings.labels,
+        approve=tools_to_approve(settings.approve, [*BUILT_IN_TOOLS, *objects.tools]),
+        input_timeout=None if settings.input_timeout == math.inf else settings.input_timeout or 0.0,
         check_model=checks.name,
     )
     warnings += unpriced_encoders(spec.sources, settings.max_cost is not None)

@@ -67,6 +67,7 @@ def resolve_roles(
 
 def _with_mcp(role: Role, objects: CallerObjects) -> Role:
     denied = with_mcp(role.disallowed_tools, objects.tools)
+    role = replace(role, approve=with_mcp(role.approve, objects.tools))
     return replace(role, tools=role.tools and with_mcp(role.tools, objects.tools), disallowed_tools=denied)
 
 

@@ -289,6 +289,7 @@ class Tool:
         timeout: Seconds for one call, in place of the level's.
         guide: Writes a section of the system prompt.
         function: The function that it was made from, if any.
+        approve: Each call waits for a person's approval.
     """
 
     schema: ToolSchema
@@ -299,6 +300,7 @@ class Tool:
     timeout: float | None = None
     guide: Guide | None = None
     function: Any = None
+    approve: bool = False
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import inspect
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -11,6 +12,7 @@ import anyio
 
 from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent, CallTool, Tool, ToolContext
+from ray_agents.core.approval import approved, refuse_unapproved
 from ray_agents.core.blocking import Timed
 from ray_agents.core.errors import ToolError, describe
 from ray_agents.core.evidence import escape_markers, render
@@ -78,13 +80,14 @@ async def call_from_script(
 
     async def invoke(call: ToolCall) -> ToolOutput:
         if call.name != name:
-            return await _invoke(agent, call)
+            return await _invoke(agent, name, call)
         try:
             return _without_keys(agent, await work(call.arguments))
         except ToolError as error:
             return _failure(agent, error)
 
     permitted_tool(agent, name)
+    refuse_unapproved(agent, name)
     output = await _through_middleware(
         agent, ToolCall(f"script_{secrets.token_hex(6)}", name, arguments), invoke
     )
@@ -124,31 +127,43 @@ def _finish(agent: Agent, call: ToolCall, output: ToolOutput) -> None:
 
 async def _run(agent: Agent, call: ToolCall) -> ToolOutput:
     try:
-        _admit(agent, call)
+        call, note = await _admit(agent, call)
         if not agent.tools[call.name].repeatable:
             await agent.host.ask(Commit())  # so that a replay knows that it was started
-        output = ToolOutput.of(await _through_middleware(agent, call, partial(_invoke, agent)))
+        output = ToolOutput.of(await _through_middleware(agent, call, partial(_invoke, agent, call.name)))
+        output = replace(output, text=f"{note}\n\n{output.text}".strip()) if note else output
         return bounded(_without_keys(agent, output), MAX_RESULT_CHARACTERS)  # middleware may have added some
     except Exception as error:
         return _failure(agent, error)
 
 
-def _admit(agent: Agent, call: ToolCall) -> None:
-    """Count the call as started, or raise the reason why it must not run."""
+async def _admit(agent: Agent, call: ToolCall) -> tuple[ToolCall, str]:
+    """Count the call as started, or raise the reason why it must not run. Returns as `approved` does."""
     if call.problem:
         raise ToolError(call.problem)
     tool = permitted_tool(agent, call.name)
     tool.parse(call.arguments)
-    if call.id not in agent.state.calls:
-        if agent.tool_calls_left <= 0:
-            raise ToolError("Not run: you have used all your tool calls.")
-        agent.emit(ev.ToolStarted(call))
-    elif not tool.repeatable:
+    started = call.id in agent.state.calls
+    if started and not tool.repeatable:
         raise ToolError(agent.run.prompt("outcome_unknown"))
+    if not started:
+        _check_calls_left(agent)  # nobody is asked about a call that cannot run
+    call, note = await approved(agent, call)
+    if not started:
+        _check_calls_left(agent)
+        agent.emit(ev.ToolStarted(call))
+    return call, note
 
 
-async def _invoke(agent: Agent, call: ToolCall) -> ToolOutput:
+def _check_calls_left(agent: Agent) -> None:
+    if agent.tool_calls_left <= 0:
+        raise ToolError("Not run: you have used all your tool calls.")
+
+
+async def _invoke(agent: Agent, admitted: str, call: ToolCall) -> ToolOutput:
     tool = permitted_tool(agent, call.name)
+    if call.name != admitted:  # middleware made it a call of another tool
+        refuse_unapproved(agent, call.name)
     timeout = tool.timeout or agent.run.level.tool_timeout
     context = ToolContext(agent, f"{agent.run.id}/{agent.id}/{call.id}")
     try:

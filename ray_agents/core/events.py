@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ray_agents.core.budget import Tokens
 from ray_agents.core.evidence import Cited, Finding, Passage
+from ray_agents.core.input import InputReply, InputRequest
 from ray_agents.core.messages import Message, ToolCall
 from ray_agents.core.result import Report, Result, StopReason
 from ray_agents.core.specs import USER, AgentSpec, RunSpec
@@ -138,6 +139,23 @@ class MailReturned(Event):
     """The agent ended without reading this."""
 
     mail_id: str
+
+
+# A person in the loop
+
+
+@dataclass
+class InputRequested(Event):
+    """The agent waits for a person to approve a call or to answer a question."""
+
+    request: InputRequest
+
+
+@dataclass
+class InputGiven(Event):
+    """A request got its reply, or was closed without one."""
+
+    reply: InputReply
 
 
 # One agent's context

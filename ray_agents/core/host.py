@@ -6,7 +6,8 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 from ray_agents.core.budget import Limits
 from ray_agents.core.events import Event, Stored
 from ray_agents.core.evidence import Cited, Finding
-from ray_agents.core.messages import Reply, Request
+from ray_agents.core.input import InputReply
+from ray_agents.core.messages import JsonSchema, Reply, Request, ToolCall
 from ray_agents.core.result import AgentSummary, Report
 from ray_agents.core.specs import ModelSpec
 
@@ -123,6 +124,23 @@ class Sign(Ask[dict[str, str]]):
     digest: str  # of the body: SHA-256, in hex
     environment: dict[str, str] = field(repr=False)  # the caller's variables for that cloud
     afresh: bool = False  # the last ones were refused
+
+
+# A person in the loop
+
+
+@dataclass
+class RequestInput(Ask[InputReply]):
+    """Wait for the call's approval or, with a `question`, for the answer."""
+
+    call: ToolCall
+    parameters: JsonSchema = field(default_factory=dict)
+    question: str | None = None
+
+
+@dataclass
+class GiveInput(Ask[None]):
+    reply: InputReply
 
 
 # The team

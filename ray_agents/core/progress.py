@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ray_agents.core import events as ev
 from ray_agents.core.budget import Usage
 from ray_agents.core.evidence import Finding
+from ray_agents.core.input import InputReply
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import AgentSummary, Report, Result
 from ray_agents.core.specs import USER, AgentSpec, RunSpec
@@ -22,18 +23,27 @@ class AgentProgress:
     context_tokens: int = 0
     compactions: int = 0
     pending: dict[str, str] = field(default_factory=dict)  # the tools of its unfinished calls, by call id
+    asking: set[str] = field(default_factory=set)  # the calls that wait for a person
     recoveries: int = 0  # from deaths of the orchestrator, since it last got anything done
     unread: dict[str, ev.Mail] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
     @property
     def status(self) -> str:
-        return self.report.status if self.report else "running" if self.pid else "queued"
+        if self.report:
+            return self.report.status
+        return "waiting" if self.asking else "running" if self.pid else "queued"
+
+    @property
+    def idle(self) -> bool:
+        """It does nothing but wait, for a person or for other agents."""
+        return bool(self.asking or self.pending) and not self.working_calls
 
     @property
     def working_calls(self) -> dict[str, str]:
-        """Its unfinished calls, less those that only wait for other agents."""
-        return {id: tool for id, tool in self.pending.items() if tool != "wait_agents"}
+        """Its unfinished calls, less those that only wait."""
+        waiting = self.asking
+        return {id: tool for id, tool in self.pending.items() if tool != "wait_agents" and id not in waiting}
 
     def summary(self) -> AgentSummary:
         spec, report = self.spec, self.report
@@ -51,7 +61,16 @@ class Progress:
     result: Result | None = None
     seq: int = 0
     seconds: float = 0.0  # on the run's clock, at the last event
+    requests: dict[int, ev.InputRequested] = field(default_factory=dict)  # that wait for a person
+    request_ids: dict[tuple[str, str, str], int] = field(default_factory=dict)  # by agent, call and kind
+    replies: dict[int, InputReply] = field(default_factory=dict)
+    stopped: bool = False  # by its orchestrator, until it is resumed
     _at: float = 0.0
+
+    @property
+    def paused(self) -> bool:
+        """Its clock stands still, as it does while an agent can only wait for a person."""
+        return self.stopped or any(self.agents[asked.agent].idle for asked in self.requests.values())
 
     @property
     def usage(self) -> Usage:
@@ -63,11 +82,11 @@ class Progress:
         return parents and parents + self.ancestors(parents[0])
 
     def clock(self) -> float:
-        """Seconds that a live run has been running. Time spent interrupted does not count."""
-        return self.seconds + max(0.0, time.time() - self._at)
+        """Seconds that a live run has been running. Time spent interrupted or paused does not count."""
+        return self.seconds + (0.0 if self.paused else max(0.0, time.time() - self._at))
 
     def apply(self, event: ev.Event) -> None:
-        if not isinstance(event, ev.RunStarted | ev.RunResumed):
+        if not isinstance(event, ev.RunStarted | ev.RunResumed) and not self.paused:
             self.seconds += max(0.0, event.at - self._at)
         self.seq, self._at = event.seq, event.at
         if (agent := self.agents.get(event.agent)) and _apply_to_agent(agent, event):
@@ -79,12 +98,19 @@ class Progress:
                 self.agents[mail.to].unread[mail.id] = mail
             case ev.Warned(text=text):
                 self.warnings[text] = None
+            case ev.InputRequested(request=request):
+                self.requests[request.id] = event
+                self.request_ids[event.agent, request.call_id, request.kind] = request.id
+                self.agents[event.agent].asking.add(request.call_id)
+            case ev.InputGiven(reply=reply):
+                self.replies[reply.request] = reply
+                self.agents[event.agent].asking.discard(self.requests.pop(reply.request).request.call_id)
             case ev.RunFinished(result=result):
                 self.result = result
             case ev.RunResumed():
-                self.result = None
+                self.result, self.stopped = None, False
                 for agent in self.agents.values():
-                    agent.recoveries = agent.recoveries + 1 if event.recovered else 0
+                    agent.recoveries = agent.recoveries + (not agent.idle) if event.recovered else 0
 
 
 def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:

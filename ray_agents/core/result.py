@@ -64,7 +64,7 @@ class AgentSummary:
         id: Its name within the run.
         parent: The id of the agent that spawned it, or "user".
         role: The name of its role.
-        status: `queued`, `running`, `completed`, `failed` or `cancelled`.
+        status: `queued`, `running`, `waiting` (for a person), `completed`, `failed` or `cancelled`.
         stop_reason: What ended it, once it has ended.
         error: Why it failed.
         node: Where it last ran.

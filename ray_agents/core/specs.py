@@ -167,6 +167,7 @@ class Role:
         resources: Ray resources for its actor.
         runtime_env: A Ray runtime environment for its actor, such as its own packages.
         evidence: False for a role that plans or restates, so that its reports are not counted as findings.
+        approve: Tools whose calls, by it or its descendants, wait for a person's approval. "*" is all.
     """
 
     name: str
@@ -186,6 +187,7 @@ class Role:
     resources: dict[str, float] = field(default_factory=dict)
     runtime_env: dict[str, Any] = field(default_factory=dict)
     evidence: bool = True
+    approve: tuple[str, ...] = ()
 
     @property
     def limits(self) -> Limits:
@@ -274,6 +276,8 @@ class RunSpec:
         needs: The caller's Python objects, which a resume must supply again.
         imports: The caller's tools as "module:function", which a resume imports again.
         labels: The caller's names and values.
+        approve: Tools whose calls wait for a person's approval. "*" is all.
+        input_timeout: Seconds that an agent waits for a person. None is no limit.
         check_model: `local`, `local:MODEL` or "module:checker". A chat model that checks is in `models`.
     """
 
@@ -295,6 +299,8 @@ class RunSpec:
     imports: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
     check_model: str = ""
+    approve: tuple[str, ...] = ()
+    input_timeout: float | None = 0.0
 
     @property
     def code_searches(self) -> bool:
@@ -338,6 +344,7 @@ class AgentSpec:
         answers: Its report is the run's answer.
         runtime_env: A Ray runtime environment for its actor.
         job: Names the code that it runs in place of the loop, such as comparing findings.
+        approve: The tools that its role and its ancestors' roles hold for approval.
     """
 
     id: str
@@ -358,3 +365,4 @@ class AgentSpec:
     answers: bool = False
     runtime_env: dict[str, Any] = field(default_factory=dict)
     job: str = ""
+    approve: tuple[str, ...] = ()

@@ -26,6 +26,7 @@ def tool(
     repeatable: bool = True,
     timeout: float | None = None,
     guide: Guide | None = None,
+    approve: bool = False,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = None, **options: Any) -> Any:
     """Turn a typed function, sync or async, into a tool. Its docstring describes it to the model.
@@ -39,6 +40,7 @@ def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = No
         repeatable: False if the call must not run again after a crash.
         timeout: Seconds that one call may take, in place of the level's `tool_timeout`.
         guide: Writes a section for the system prompt of each agent that has the tool.
+        approve: True if each call must wait for a person to approve, edit or deny it.
 
     Returns:
         A `Tool`, which can still be called as the function was.

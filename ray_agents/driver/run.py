@@ -19,9 +19,11 @@ from ray_agents.core import events as ev
 from ray_agents.core import host
 from ray_agents.core.errors import RayAgentsError, ToolError, UsageError
 from ray_agents.core.evidence import Cited
+from ray_agents.core.input import InputReply, InputRequest
 from ray_agents.core.result import Result
 from ray_agents.core.specs import USER, RunSpec
-from ray_agents.journal import Journal
+from ray_agents.driver.replies import check_reply, store_reply
+from ray_agents.journal import Journal, patiently
 
 PAGE = 1000  # events read at once
 POLL = 0.2  # seconds between looks at a run that another process drives
@@ -99,7 +101,7 @@ class Run:
             last = self._seq if self._orchestrator and not ended else math.inf
             while after < last:
                 size = int(min(PAGE, last - after))
-                if not (page := await asyncio.to_thread(self._journal.events, self.id, after, size)):
+                if not (page := await patiently(self._journal.events, self.id, after, size)):
                     break
                 for event in page:
                     while text and text[0].seq < event.seq:
@@ -145,6 +147,58 @@ class Run:
         stored = await asyncio.to_thread(self._journal.stored, self.id, host.FILES)
         return {name: base64.b64decode(data) for name, data in stored.items() if data is not None}
 
+    async def input_requests(self) -> list[InputRequest]:
+        """Return the tool calls and questions that wait for a person, oldest first."""
+        return await asyncio.to_thread(self._journal.input_requests, self.id)
+
+    async def approve(self, request: int, arguments: dict[str, Any] | None = None) -> None:
+        """Let a tool call run. As with `deny` and `answer`, an interrupted run keeps this for its resume.
+
+        Args:
+            request: The id of an `InputRequest`.
+            arguments: All of the call's arguments, in place of the model's.
+
+        Raises:
+            UsageError: No such approval is open, or the arguments do not fit the tool.
+        """
+        await self._reply(InputReply(request, "approve", arguments=arguments))
+
+    async def deny(self, request: int, reason: str = "") -> None:
+        """Refuse a tool call, or decline to answer a question. The agent goes on without it.
+
+        Args:
+            request: The id of an `InputRequest`.
+            reason: What the agent is told.
+
+        Raises:
+            UsageError: No such request is open.
+        """
+        await self._reply(InputReply(request, "deny", reason.strip() and check_text(reason, "reason")))
+
+    async def answer(self, request: int, text: str) -> None:
+        """Answer an agent's question.
+
+        Args:
+            request: The id of an `InputRequest`.
+            text: The answer.
+
+        Raises:
+            UsageError: No such question is open, or the text is empty or too long.
+        """
+        await self._reply(InputReply(request, "answer", check_text(text, "answer")))
+
+    async def _reply(self, reply: InputReply) -> None:
+        await asyncio.to_thread(check_reply, self.id, await self.input_requests(), reply)
+        if self._orchestrator and not self._ended.is_set():
+            try:
+                await self._ask(host.GiveInput(reply))
+            except ToolError as error:
+                raise UsageError(str(error)) from None
+        elif not await asyncio.to_thread(store_reply, self._journal, self.id, reply):
+            outcome = await Run(self.spec, self._journal)._post({"reply": vars(reply)})
+            if outcome.startswith("Undelivered"):
+                raise UsageError(outcome)
+
     def _receive(self, updates: protocol.Committed | protocol.Streamed | protocol.Ended) -> None:
         match updates:
             case protocol.Streamed(event=event) if event.fresh:
@@ -170,12 +224,12 @@ class Run:
 
     async def _look(self) -> bool:
         """Whether a run that is not ours has stopped."""
-        if not self._ended.is_set() and not await asyncio.to_thread(self._journal.is_live, self.id):
-            result = await asyncio.to_thread(self._journal.result, self.id)
+        if not self._ended.is_set() and not await patiently(self._journal.is_live, self.id):
+            result = await patiently(self._journal.result, self.id)
             self._receive(protocol.Ended(self.id, result or protocol.interrupted(self.id)))
         return self._ended.is_set()
 
-    async def _post(self, command: dict[str, str | None]) -> str:
+    async def _post(self, command: dict[str, Any]) -> str:
         id, deadline = (
             await asyncio.to_thread(self._journal.post, self.id, command),
             time.monotonic() + REPLY_SECONDS,

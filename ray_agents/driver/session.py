@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+import anyio
+
 from ray_agents import protocol
 from ray_agents.catalog.paths import home
 from ray_agents.config.options import RESEARCHER_OPTIONS, Settings, check, check_text, configured_options
 from ray_agents.config.plans import Plan, load_plan
 from ray_agents.config.resolve import ResolvedRun, resolve_resumed_run, resolve_run
-from ray_agents.core.errors import RayAgentsError, UsageError
+from ray_agents.core.errors import RayAgentsError, UsageError, describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.log import log_to_stderr, wanted_level
 from ray_agents.core.resources import Resources
@@ -31,7 +33,7 @@ from ray_agents.driver.prepare import prepare_node
 from ray_agents.driver.run import Run
 from ray_agents.driver.team import Team
 from ray_agents.driver.traces import Traces
-from ray_agents.journal import Journal
+from ray_agents.journal import Journal, patiently
 from ray_agents.runtime.launch import Runtime
 
 
@@ -56,7 +58,7 @@ class Session:
         self._runtime = Runtime(
             home(), **{name: getattr(self._defaults, name) for name in RESEARCHER_OPTIONS}
         )
-        self.journal = Journal(self._runtime.home)
+        self.journal = Journal(self._runtime.home, self._runtime.journal)
         self._resources = Resources()  # the local model, apart from Ray so that both can start at once
         self._connection = Resources()
         self._traces = Traces()
@@ -75,6 +77,11 @@ class Session:
                 self._closer = None
                 await self.close()
 
+    async def drain(self, seconds: float) -> None:
+        if seconds and self._runs:
+            with suppress(RayAgentsError), anyio.move_on_after(seconds + 1):
+                await (await self.orchestrator()).drain(seconds)
+
     async def close(self) -> None:
         closer, self._closer = self._closer, None
         if closer:
@@ -89,11 +96,20 @@ class Session:
         self.journal.close()
 
     async def start(
-        self, question: str, options: Mapping[str, Any], follows: object = None, driven: bool = False
+        self,
+        question: str,
+        options: Mapping[str, Any],
+        follows: object = None,
+        driven: bool = False,
+        attended: bool = False,
     ) -> Run:
+        """An `attended` run has a caller who can pass on what it asks of a person."""
         question, settings = check_text(question, "question"), self.settings(options)
         earlier = await self._background(follows) if follows else None
-        return await self.launch(await self.prepare(settings, driven), question, background=earlier)
+        patient = {"input_timeout": None} if attended and settings.input_timeout is None else {}
+        return await self.launch(
+            await self.prepare(settings, driven), question, background=earlier, **patient
+        )
 
     async def _background(self, follows: object) -> Cited:
         if isinstance(follows, Cited):
@@ -114,7 +130,7 @@ class Session:
         run = await self.get(run_id)
         if run.id in self._runs:
             return run
-        if self.journal.find(run.id).status in ("completed", "cancelled"):
+        if (await patiently(self.journal.find, run.id)).status in ("completed", "cancelled"):
             return self._handle(run.spec, None, settings.output)
         resolved = await asyncio.to_thread(resolve_resumed_run, run.spec, settings, given)
         for text in resolved.warnings:  # the result has them too, but by then the money is spent
@@ -177,8 +193,11 @@ class Session:
         except asyncio.CancelledError:
             await self._suspend(run)
             raise
-        except Exception:
+        except Exception as error:
             self._runs.pop(spec.id, None)
+            run._receive(
+                protocol.Ended(spec.id, RayAgentsError(describe(error)))
+            )  # `get` may have given it out
             raise
 
     def _handle(

@@ -1,5 +1,6 @@
 """Where runs are kept."""
 
-from ray_agents.journal.store import Journal, RunRecord, discard
+from ray_agents.journal.database import Unavailable, patiently
+from ray_agents.journal.store import Busy, Journal, Lock, RunRecord
 
-__all__ = ["Journal", "RunRecord", "discard"]
+__all__ = ["Busy", "Journal", "Lock", "RunRecord", "Unavailable", "patiently"]

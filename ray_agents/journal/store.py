@@ -1,65 +1,34 @@
-"""The journal: every run's events in one SQLite file, which many processes may read and write."""
+"""The journal: every run's events, in a database that many processes may read and write."""
 
 import json
-import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ray_agents.core import events as ev
-from ray_agents.core.codec import decode, encode
-from ray_agents.core.errors import RayAgentsError, UsageError
+from ray_agents.core.codec import decode
+from ray_agents.core.errors import UsageError
+from ray_agents.core.input import InputRequest
 from ray_agents.core.result import Result
 from ray_agents.core.specs import USER, RunSpec
+from ray_agents.journal.database import Database, Entries
+from ray_agents.journal.spending import Spending
+from ray_agents.journal.sqlite import SQLite
 
-FORMAT = 1
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS events (
-    run TEXT, seq INTEGER, agent TEXT, type TEXT, data TEXT, PRIMARY KEY (run, seq)
-);
-CREATE INDEX IF NOT EXISTS events_by_agent ON events (run, agent);
-CREATE TABLE IF NOT EXISTS runs (
-    id TEXT PRIMARY KEY, started REAL, question TEXT, effort TEXT, labels TEXT, status TEXT, cost REAL
-);
-CREATE TABLE IF NOT EXISTS commands (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, data TEXT, reply TEXT);
--- `runs` only indexes the events, so that a listing need not read them.
-CREATE TRIGGER IF NOT EXISTS run_started AFTER INSERT ON events WHEN new.type = 'RunStarted' BEGIN
-    INSERT INTO runs VALUES (
-        new.run,
-        json_extract(new.data, '$.at'),
-        json_extract(new.data, '$.spec.question'),
-        json_extract(new.data, '$.spec.level.name') || '@' || json_extract(new.data, '$.spec.level.version'),
-        json_extract(new.data, '$.spec.labels'),
-        'running',
-        NULL
-    );
-END;
-CREATE TRIGGER IF NOT EXISTS run_changed AFTER INSERT ON events
-WHEN new.type IN ('RunFinished', 'RunResumed') BEGIN
-    UPDATE runs SET
-        status = coalesce(json_extract(new.data, '$.result.status'), 'running'),
-        cost = json_extract(new.data, '$.result.usage.cost_usd')
-    WHERE id = new.run;
-END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-
-# One statement for a whole batch: row by row, this thread would wait for the GIL after each.
-# It takes a JSON list of rows, and all their data as one blob that each row points into.
-_APPEND = """
-INSERT INTO events SELECT
-    json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]'),
-    json_extract(value, '$[3]'),
-    CAST(substr(:data, json_extract(value, '$[4]'), json_extract(value, '$[5]')) AS TEXT)
-FROM json_each(:rows)
+_ALL = 2**62
+_INPUT = "type IN ('InputRequested', 'InputGiven')"
+_RUNS = f"""
+SELECT id, started, question, effort, labels, status, cost, coalesce(unconfirmed, 0), CASE status
+    WHEN 'running' THEN (
+        SELECT coalesce(sum(CASE type WHEN 'InputRequested' THEN 1 ELSE -1 END), 0)
+        FROM events WHERE run = runs.id AND {_INPUT}
+    ) ELSE 0 END
+FROM runs WHERE
 """
 
 
@@ -75,6 +44,8 @@ class RunRecord:
         labels: What it was labelled with.
         status: `running`, `interrupted`, `completed`, `failed` or `cancelled`.
         cost_usd: Dollars, once it has ended.
+        unconfirmed_cost_usd: The part of that which is an upper bound, for calls whose replies were lost.
+        waiting: How many approvals and questions wait for a person.
     """
 
     run_id: str
@@ -84,52 +55,60 @@ class RunRecord:
     labels: dict[str, str]
     status: str
     cost_usd: float | None
+    unconfirmed_cost_usd: float = 0.0
+    waiting: int = 0
+
+
+class Busy(UsageError):
+    """Another process holds the lock."""
+
+
+@dataclass(frozen=True)
+class Lock:
+    release: Callable[[], None]
 
 
 class Journal:
-    """Blocking, and safe to call from any thread."""
+    """In PostgreSQL if there is a `url`, and otherwise in `home`. Blocking, and safe to call from any thread.
 
-    def __init__(self, home: Path) -> None:
-        self._home = home
-        self._path = home / "journal.sqlite"
-        self._idle: list[sqlite3.Connection] = []
-        self._writing = threading.Lock()
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (home / "locks").mkdir(exist_ok=True)
-            with self._connection() as db:
-                if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
-                    with FileLock(home / "locks" / "journal"):  # switching to WAL does not wait for others
-                        db.execute("PRAGMA journal_mode = WAL")
-                        db.executescript(_SCHEMA)
-        except OSError as error:
-            raise UsageError(f"Cannot keep runs in {home}: {error.strerror}. Set RAY_AGENTS_HOME.") from None
-        if version > FORMAT:
-            raise UsageError(f"{self._path} was written by a newer ray-agents (format {version}). Upgrade.")
+    Any call can raise `Unavailable`, and so can opening it unless that is `lazy`.
+    """
+
+    def __init__(self, home: Path, url: str | None = None, lazy: bool = False) -> None:
+        self._db = _postgres(url) if url else SQLite(home)
+        self.spending = Spending(self._db)
+        if not lazy:
+            self.ping()
+
+    def ping(self) -> None:
+        self._db.query("SELECT 1")
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._db.close()
 
-    def append(self, entries: Sequence[tuple[str, ev.Event]]) -> None:
-        """Commit events, each with its run's id: all of them or none."""
-        rows, data = [], bytearray()
-        for run, event in entries:
-            encoded = encode(event)
-            rows.append((run, event.seq, event.agent, type(event).__name__, len(data) + 1, len(encoded)))
-            data += encoded
-        with self._writing, self._connection() as db:
-            db.execute(_APPEND, {"rows": json.dumps(rows), "data": data})
+    def append(self, entries: Entries) -> set[str]:
+        """Commit events together. Returns the runs that were left out, since others have taken them over."""
+        return self._db.append(entries)
 
-    def events(self, run: str, after: int = 0, limit: int = -1) -> list[ev.Event]:
+    def events(self, run: str, after: int = 0, limit: int = _ALL) -> list[ev.Event]:
         return self._events("run = ? AND seq > ? ORDER BY seq LIMIT ?", run, after, limit)
 
     def events_of(self, run: str, agent: str) -> list[ev.Event]:
-        return self._events("run = ? AND agent = ? ORDER BY rowid", run, agent)
+        # With a bare `seq`, the database would read the whole run in order, and not the agent's index.
+        return self._events("run = ? AND agent = ? ORDER BY seq + 0", run, agent)
+
+    def last_event(self, run: str) -> ev.Event | None:
+        return next(iter(self._events("run = ? ORDER BY seq DESC LIMIT 1", run)), None)
+
+    def input_requests(self, run: str) -> list[InputRequest]:
+        """Those that have no reply yet, oldest first."""
+        events = self._events(f"run = ? AND {_INPUT} ORDER BY seq + 0", run)
+        closed = {event.reply.request for event in events if isinstance(event, ev.InputGiven)}
+        return [e.request for e in events if isinstance(e, ev.InputRequested) and e.request.id not in closed]
 
     def spec(self, run: str) -> RunSpec:
         """With the cap of the latest resume."""
-        where = "run = ? AND agent = ? AND type IN ('RunStarted', 'RunResumed') ORDER BY rowid"
+        where = "run = ? AND agent = ? AND type IN ('RunStarted', 'RunResumed') ORDER BY seq + 0"
         match self._events(where, run, USER):
             case [ev.RunStarted(spec=spec), *_, ev.RunResumed(max_cost=float(cap))]:
                 return spec.with_cap(cap)
@@ -139,22 +118,23 @@ class Journal:
 
     def result(self, run: str) -> Result | None:
         """None until the run has ended."""
-        match self._events("run = ? ORDER BY seq DESC LIMIT 1", run):
-            case [ev.RunFinished(result=result)]:
-                return result
-        return None
+        return last.result if isinstance(last := self.last_event(run), ev.RunFinished) else None
 
     def stored(self, run: str, prefix: str) -> dict[str, Any]:
         """The values in a run's store whose keys start with `prefix`, by the rest of their keys."""
-        where = "run = ? AND type = 'Stored' AND instr(json_extract(data, '$.key'), ?) = 1 ORDER BY seq"
-        found = self._events(where, run, prefix)
-        return {e.key.removeprefix(prefix): e.value for e in found if isinstance(e, ev.Stored)}
+        where = "run = ? AND type = 'Stored' AND instr(data, ?) > 0 ORDER BY seq"
+        found = self._events(where, run, json.dumps(prefix, ensure_ascii=False)[:-1])
+        stored = (e for e in found if isinstance(e, ev.Stored) and e.key.startswith(prefix))
+        return {e.key.removeprefix(prefix): e.value for e in stored}
 
     def runs(self, limit: int = -1, **labels: str) -> list[RunRecord]:
         """The newest runs that have all these labels."""
-        where = "".join(" AND json_extract(labels, ?) = ?" for _ in labels)
-        values = [part for name, value in labels.items() for part in (f'$."{name}"', value)]
-        return self._runs(f"1{where} ORDER BY started DESC LIMIT ?", *values, limit)
+        where = f"true{f' AND {self._db.label} = ?' * len(labels)} ORDER BY started DESC LIMIT ?"
+        return self._runs(where, *chain(*labels.items()), _ALL if limit < 0 else limit)
+
+    def unfinished(self, label: str, value: str) -> list[RunRecord]:
+        """The running and the interrupted runs that have this label, oldest first."""
+        return self._runs(f"status = 'running' AND {self._db.label} = ? ORDER BY started", label, value)
 
     def find(self, prefix: str) -> RunRecord:
         """The one run whose id starts with `prefix`."""
@@ -165,100 +145,105 @@ class Journal:
             raise _no_such_run(prefix)
         return found[0]
 
-    def delete(self, run: str) -> None:
-        lock = self.lock(run)
+    def delete(self, *runs: str) -> None:
+        """What they spent stays booked to their keys."""
         try:
-            with self._connection() as db, db:
-                db.execute("BEGIN IMMEDIATE")
-                for table, column in (("events", "run"), ("commands", "run"), ("runs", "id")):
-                    db.execute(f"DELETE FROM {table} WHERE {column} = ?", (run,))
+            for run in runs:
+                self._delete(run)
         finally:
-            discard(lock)
+            self._db.shrink()
 
-    # One process at a time drives a run. The system drops its lock when that process dies.
+    def delete_older(self, before: float) -> int:
+        """Delete the runs that started before a time, apart from live ones, and say how many."""
+        deleted = 0
+        for (run,) in self._db.query("SELECT id FROM runs WHERE started < ?", before):
+            with suppress(Busy):
+                self._delete(run, wait=0)
+                deleted += 1
+        if deleted:
+            self._db.shrink()
+        return deleted
 
-    def lock(self, run: str, wait: float = 0, what: str = "") -> FileLock:
-        lock = FileLock(self._home / "locks" / run, thread_local=False)
+    def _delete(self, run: str, wait: float = 0.2) -> None:
+        lock = self.lock(run, wait)  # a listing takes a lock for a moment, to see whether it is free
         try:
-            lock.acquire(timeout=wait)
-        except Timeout:
-            raise UsageError(
-                f"{what or f'Run {run}'} is running in another process. Wait for it, or cancel it."
-            ) from None
-        return lock
+            with self._db.transaction(run) as query:
+                for table, column in (("events", "run"), ("commands", "run"), ("runs", "id")):
+                    query(f"DELETE FROM {table} WHERE {column} = ?", run)
+        finally:
+            lock.release()
+
+    def copy_from(self, source: "Journal", run: str) -> bool:
+        """Copy a run whole, unless it is here already. Raises `Busy` if it is live."""
+        with ExitStack() as locks:
+            for journal in (source, self):
+                locks.callback(journal.lock(run).release)
+            if self.last_event(run):
+                return False
+            return not self.append([(run, event) for event in source.events(run)])
+
+    # One process at a time drives a run: the one that holds its lock.
+
+    def lock(self, run: str, wait: float = 0, what: str = "") -> Lock:
+        if not self._db.lock(run, wait):
+            raise Busy(f"{what or f'Run {run}'} is running in another process. Wait for it, or cancel it.")
+        return Lock(partial(self._db.unlock, run))
 
     def is_live(self, run: str) -> bool:
-        try:
-            discard(self.lock(run))
-        except UsageError:
-            return True
-        return False
+        return bool(self._db.locked([run]))
+
+    def lost(self, runs: Collection[str]) -> set[str]:
+        """Those of our runs that others have taken over."""
+        return self._db.lost(runs)
 
     # Other processes reach a live run by leaving it a command.
 
-    def post(self, run: str, command: dict[str, str | None]) -> int:
-        [(id,)] = self._query(
-            "INSERT INTO commands VALUES (NULL, ?, ?, NULL) RETURNING id", run, json.dumps(command)
-        )
-        return int(id)
+    def post(self, run: str, command: dict[str, Any]) -> int:
+        sql = "INSERT INTO commands (run, data) VALUES (?, ?) RETURNING id"
+        return int(self._db.query(sql, run, json.dumps(command))[0][0])
 
-    def commands(self) -> list[tuple[int, str, dict[str, str]]]:
-        rows = self._query("SELECT id, run, data FROM commands WHERE reply IS NULL ORDER BY id")
+    def commands(self) -> list[tuple[int, str, dict[str, Any]]]:
+        rows = self._db.query("SELECT id, run, data FROM commands WHERE reply IS NULL ORDER BY id")
         return [(id, run, json.loads(data)) for id, run, data in rows]
 
     def reply(self, command: int, text: str) -> None:
-        self._query("UPDATE commands SET reply = ? WHERE id = ?", text, command)
+        self._db.query("UPDATE commands SET reply = ? WHERE id = ?", text, command)
 
     def take_reply(self, command: int, give_up: bool = False) -> str | None:
-        rows = self._query(
-            "DELETE FROM commands WHERE id = ? AND (reply NOT NULL OR ?) RETURNING reply", command, give_up
-        )
+        sql = "DELETE FROM commands WHERE id = ? AND (reply IS NOT NULL OR ?) RETURNING reply"
+        rows = self._db.query(sql, command, give_up)
         return rows[0][0] if rows else None
 
     def _events(self, where: str, *values: object) -> list[ev.Event]:
-        return [decode(*row) for row in self._query(f"SELECT type, data FROM events WHERE {where}", *values)]
+        return [
+            decode(*row) for row in self._db.query(f"SELECT type, data FROM events WHERE {where}", *values)
+        ]
 
     def _runs(self, where: str, *values: object) -> list[RunRecord]:
-        records = []
-        for id, started, question, effort, labels, status, cost in self._query(
-            f"SELECT * FROM runs WHERE {where}", *values
-        ):
-            if status == "running" and not self.is_live(id):
-                [(status,)] = self._query(
-                    "SELECT status FROM runs WHERE id = ?", id
-                )  # it may just have ended
-                status = "interrupted" if status == "running" else status
-            records.append(RunRecord(id, started, question, effort, json.loads(labels), status, cost))
+        records = self._records(where, *values)
+        running = {record.run_id for record in records if record.status == "running"}
+        stopped = running - self._db.locked(running)
+        for index, record in enumerate(records):
+            if record.run_id in stopped:
+                [now, *_] = *self._records("id = ?", record.run_id), record  # it may just have ended
+                records[index] = replace(now, status="interrupted") if now.status == "running" else now
         return records
 
-    def _query(self, sql: str, *values: object) -> list[Any]:
-        with self._connection() as db:
-            return db.execute(sql, values).fetchall()
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        try:
-            try:
-                db = self._idle.pop()
-            except IndexError:
-                db = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
-                db.execute("PRAGMA synchronous = NORMAL")  # with WAL, this survives any process's death
-                # Each live run writes to index pages of its own, and a thousand must fit in cache and log.
-                db.execute("PRAGMA cache_size = -32768")
-                db.execute("PRAGMA wal_autocheckpoint = 16384")
-            try:
-                yield db
-            finally:
-                self._idle.append(db)
-        except sqlite3.Error as error:
-            raise RayAgentsError(f"Cannot use the journal {self._path}: {error}.") from None
+    def _records(self, where: str, *values: object) -> list[RunRecord]:
+        return [
+            RunRecord(id, started, question, effort, json.loads(labels), *rest)
+            for id, started, question, effort, labels, *rest in self._db.query(f"{_RUNS} {where}", *values)
+        ]
 
 
-def discard(lock: FileLock) -> None:
-    """Release a lock and leave no file. Whoever was waiting on that file sees it go, and makes another."""
-    with suppress(OSError):
-        Path(lock.lock_file).unlink()
-    lock.release()
+def _postgres(url: str) -> Database:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise UsageError("`journal` takes a postgresql:// URL. To move the SQLite file, set RAY_AGENTS_HOME.")
+    if not find_spec("psycopg"):
+        raise UsageError("A journal in PostgreSQL needs an extra: pip install 'ray-agents[postgres]'")
+    from ray_agents.journal.postgres import PostgreSQL
+
+    return PostgreSQL(url)
 
 
 def _no_such_run(run: str) -> UsageError:

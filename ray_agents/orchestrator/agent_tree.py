@@ -14,6 +14,7 @@ from ray_agents.core.codec import check_storable
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Send, Spawn, Wait
+from ray_agents.core.input import InputReply
 from ray_agents.core.progress import AgentProgress
 from ray_agents.core.result import Report
 from ray_agents.core.specs import USER, AgentSpec
@@ -38,6 +39,10 @@ class AgentTree:
             self.children[agent.spec.parent].append(id)
             if not agent.report:
                 self.running[agent.spec.parent].add(id)
+
+    def at_work(self) -> list[str]:
+        """The agents that have not ended."""
+        return [id for running in self.running.values() for id in running]
 
     def spawn(self, parent: str, request: Spawn, *, answers: bool = False, among: int = 4) -> str:
         state = self.state
@@ -167,6 +172,8 @@ class AgentTree:
             self.abort(child)
         state.write_off(id)
         self.scheduler.crashes.pop(id, None)
+        for request in [n for n, asked in state.progress.requests.items() if asked.agent == id]:
+            state.record(ev.InputGiven(InputReply(request, "none"), agent=id))
         state.record(ev.AgentFinished(report, agent=id))
         for mail in list(agent.unread.values()):
             state.record(ev.MailReturned(mail.id, agent=id))

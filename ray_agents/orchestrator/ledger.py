@@ -61,11 +61,34 @@ class Ledger:
     def holdback(self, agent: str) -> float:
         return self._accounts[agent].holdback / UNITS
 
+    @property
+    def committed(self) -> float:
+        """Spent, reserved and held back, by the whole run."""
+        return self._accounts[USER].committed / UNITS
+
+    @property
+    def in_flight(self) -> bool:
+        return bool(self._accounts[USER].in_flight)
+
+    def committed_after(self, reserved: ev.Reserved) -> float:
+        return self.committed + reserved.amount + reserved.holdback - self.holdback(reserved.agent)
+
     def unsettled(self, agent: str) -> dict[str, float]:
         return self._open[agent]
 
-    def offer(self, agent: str, request: Reserve) -> ev.Reserved | None:
-        """The reservation to record, or None to wait for a call in flight. Raises `OverBudget`."""
+    def offer(self, agent: str, request: Reserve, limit: float = math.inf) -> ev.Reserved | None:
+        """The reservation to record, or None to wait for a call in flight. Raises `OverBudget`.
+
+        `limit` stands in for the run's cap, if it is lower.
+        """
+        root = self._accounts[USER]
+        cap, root.cap = root.cap, min(root.cap, limit * UNITS)
+        try:
+            return self._offer(agent, request)
+        finally:
+            root.cap = cap
+
+    def _offer(self, agent: str, request: Reserve) -> ev.Reserved | None:
         account, room = self._accounts[agent], self.room(agent)
         tightest = account.tightest()
         holdback = self.holdback(agent) if request.holdback is None else request.holdback

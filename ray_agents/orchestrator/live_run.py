@@ -17,6 +17,7 @@ from ray_agents.findings.entailment import entail
 from ray_agents.models.credentials import sign
 from ray_agents.orchestrator import plans
 from ray_agents.orchestrator.agent_tree import AgentTree
+from ray_agents.orchestrator.input_requests import InputRequests
 from ray_agents.orchestrator.rate_limits import Pacer
 from ray_agents.orchestrator.results import build_result
 from ray_agents.orchestrator.scheduler import Scheduler
@@ -33,6 +34,7 @@ class LiveRun:
         self.state = state
         self.scheduler = scheduler
         self.tree = AgentTree(state, scheduler)
+        self._inputs = InputRequests(self.tree)
         self._services = services
         self._pacer = pacer
         self._plan = anyio.CancelScope()
@@ -56,14 +58,24 @@ class LiveRun:
         self.tree.closed = True
         self._plan.cancel()
 
-    def check_deadlines(self) -> None:
+    def stop(self) -> None:
+        """Take every agent off its actor, and stop the clock, until `resume`."""
+        self.state.progress.stopped = True
+        for id in self.tree.at_work():
+            self.scheduler.stop(id)
+
+    def check(self) -> None:
+        """Called a few times a second."""
+        if not self.tree.closed and not self.state.progress.stopped:
+            self._inputs.check()
+            self._check_deadlines()
+
+    def _check_deadlines(self) -> None:
         """Agents keep to their own deadlines, unless they are blocked or their node froze."""
         now, timeout = self.state.progress.clock(), self.state.run.level.limits.timeout or math.inf
-        if self.tree.closed:
-            return
         if now > timeout + GRACE:
             self._in_time.cancel()
-        for id in [id for running in self.tree.running.values() for id in running]:
+        for id in self.tree.at_work():
             agent = self.tree.agents[id]
             deadline = math.inf if agent.spec.deadline is None else agent.spec.deadline
             if not agent.report and deadline < timeout and now > deadline + AGENT_GRACE:
@@ -87,7 +99,7 @@ class LiveRun:
         except Exception as cause:
             error = describe(cause)
         tree.closed = True
-        for id in [id for running in tree.running.values() for id in running]:
+        for id in tree.at_work():
             self._warn_if_silent(id)
         for id in sorted(tree.running[USER]):
             tree.abort(id)
@@ -141,6 +153,10 @@ class LiveRun:
             case host.Wait():
                 async with self.scheduler.waiting(agent):
                     return await tree.wait(agent, request)
+            case host.RequestInput():
+                return await self._inputs.ask(agent, request)
+            case host.GiveInput():
+                return self._inputs.give(request.reply)
             case host.ListAgents():
                 return [progress.summary() for progress in tree.agents.values()]
             case host.Cancel(agent=id):

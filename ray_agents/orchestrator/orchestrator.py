@@ -4,23 +4,26 @@ It knows nothing of Ray. `runtime` puts it in an actor, or uses it as it is for 
 """
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+import anyio
 
 from ray_agents import protocol
 from ray_agents.core import events as ev
 from ray_agents.core import host
 from ray_agents.core.budget import RateLimit
 from ray_agents.core.errors import RayAgentsError, ToolError, describe
-from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import USER, RunSpec
-from ray_agents.journal import Journal, discard
+from ray_agents.journal import Busy, Journal, Lock, patiently
+from ray_agents.journal.spending import LABEL
 from ray_agents.orchestrator.actor_slots import LOCAL, SLOW, ActorSlots
-from ray_agents.orchestrator.journal_writer import JournalWriter
+from ray_agents.orchestrator.commands import serve_commands
+from ray_agents.orchestrator.journal_writer import JournalWriter, taken_over
+from ray_agents.orchestrator.key_budget import Bookings, KeyBudget
 from ray_agents.orchestrator.live_run import LiveRun
 from ray_agents.orchestrator.rate_limits import Pacer, Throttle
 from ray_agents.orchestrator.scheduler import Placement, Scheduler, Shared
@@ -28,37 +31,51 @@ from ray_agents.orchestrator.services import Searchers, Services
 from ray_agents.orchestrator.state import RunState
 from ray_agents.worker.worker import Worker
 
-COMMAND_POLL = 0.2  # seconds between looks for what other processes have left for our runs
 WATCH = 0.5  # seconds between checks of deadlines and of workers
 LOCK_WAIT = 3.0  # seconds for a process that was just killed to let go of its run
+LAST_COMMIT = 5.0  # seconds that stopping waits for a database that is away
+LONG_OUTAGE = 60.0  # seconds, after which the wait for it no longer counts against a run's timeout
 
 
 @dataclass
 class _Entry:
     run: LiveRun
-    lock: FileLock
+    lock: Lock
     task: asyncio.Task[None]
 
 
 class Orchestrator:
     def __init__(
-        self, home: Path, max_actors: int | None, node: str, searchers: Searchers | None = None
+        self,
+        home: Path,
+        journal: str | None,
+        max_actors: int | None,
+        node: str,
+        searchers: Searchers | None = None,
     ) -> None:
         self._updates: protocol.Outbox[protocol.ToCaller] = protocol.Outbox()
-        self._journal = Journal(home)
-        self._writer = JournalWriter(self._journal, self._updates, self._suspend_all)
+        self._journal = Journal(home, journal, lazy=True)
+        self._writer = JournalWriter(self._journal, self._updates, self)
+        self._bookings = Bookings(self._journal, self._writer)
         self._shared = Shared(self._journal, self._writer, ActorSlots(max_actors, self._updates))
         self._services = Services(home, searchers)
         self._pacer = Pacer()
         self._throttles: dict[tuple[str, str, RateLimit | None], Throttle] = {}
         self._runs: dict[str, _Entry] = {}
-        background = (self._poll_commands(), self._watch(), Worker(self, LOCAL, node, node).serve())
+        self._unopened: set[str] = set()  # runs that wait for their lock or their events
+        background = (
+            serve_commands(self._journal, self._runs.keys(), self.ask, self.runs_lost),
+            self._bookings.serve(),
+            self._watch(),
+            Worker(self, LOCAL, node, node).serve(),
+        )
         self._background = [self._writer.task, *map(asyncio.create_task, background)]
 
     # For the caller
 
     async def start(self, spec: RunSpec, objects: protocol.SerializedObjects, warnings: list[str]) -> None:
-        lock = self._journal.lock(spec.id, LOCK_WAIT)
+        with self._opening(spec.id):
+            lock = await self._lock(spec.id)
         state = RunState(spec, self._writer, self._throttle)
         state.record(ev.RunStarted(spec))
         for text in warnings:
@@ -74,10 +91,14 @@ class Orchestrator:
         recovered: bool = False,
         cancel: bool = False,
     ) -> None:
-        lock = await asyncio.to_thread(self._journal.lock, spec.id, LOCK_WAIT)
         state = RunState(spec, self._writer, self._throttle)
-        for event in await asyncio.to_thread(self._journal.events, spec.id):
-            state.apply(event)
+        with self._opening(spec.id), ExitStack() as on_error:
+            await self._writer.committed()  # the last events from before it was suspended
+            lock = await self._lock(spec.id)
+            on_error.callback(lock.release)
+            for event in await patiently(self._journal.events, spec.id):
+                state.apply(event)
+            on_error.pop_all()
         if (result := state.progress.result) and (result.status != "failed" or recovered):
             lock.release()
             self._updates.put(protocol.Ended(spec.id, result))
@@ -95,17 +116,29 @@ class Orchestrator:
         if run not in self._runs or self._runs[run].run.tree.closed:
             raise ToolError(f"Run {run} has ended.")
         reply = await self._runs[run].run.answer(USER, request)
-        await self._writer.committed()
+        await self._writer.committed(run)
         return reply
 
     async def suspend(self, run: str) -> None:
         """Stop a run's work and leave it to be resumed."""
+        with anyio.move_on_after(LAST_COMMIT):
+            while run in self._unopened:
+                await asyncio.sleep(0.02)
         if run in self._runs:
             entry = self._retire(run)
-            with suppress(RayAgentsError):
+            with suppress(RayAgentsError), anyio.move_on_after(LAST_COMMIT):
                 await self._writer.committed()
-            entry.lock.release()
+            await asyncio.to_thread(entry.lock.release)
             self._updates.put(protocol.Ended(run, protocol.interrupted(run)))
+
+    async def drain(self, seconds: float) -> None:
+        """Start no paid call, and give those in flight time to end, so that a resume repeats none."""
+        for entry in self._runs.values():
+            entry.run.state.draining = True
+        with anyio.move_on_after(seconds):
+            while any(entry.run.state.ledger.in_flight for entry in self._runs.values()):
+                await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1 * bool(self._runs))  # a reply is journalled just after its cost
 
     async def warm(self) -> None:
         self._shared.slots.fill()
@@ -137,15 +170,13 @@ class Orchestrator:
     async def close(self) -> None:
         """Stop all work. Unfinished runs can be resumed."""
         entries = [self._retire(id) for id in list(self._runs)]
-        with suppress(RayAgentsError):
+        with suppress(RayAgentsError), anyio.move_on_after(LAST_COMMIT):
             await self._writer.committed()
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, *(entry.task for entry in entries), return_exceptions=True)
-        for entry in entries:
-            entry.lock.release()
+        await asyncio.to_thread(self._journal.close)  # which releases the runs
         await self._services.aclose()
-        self._journal.close()
 
     # For workers
 
@@ -160,7 +191,9 @@ class Orchestrator:
             match item:
                 case protocol.HostRequest(request=host.Commit()):  # answered with no task, as it is frequent
                     assert placement.slot
-                    self._writer.send(placement.slot.outbox, protocol.Response(item.request_id))
+                    self._writer.send(
+                        placement.slot.outbox, protocol.Response(item.request_id), placement.run
+                    )
                 case protocol.HostRequest():
                     placement.serve(item.request_id, self._answer(run, placement, item))
                 case protocol.CancelRequest():
@@ -180,25 +213,45 @@ class Orchestrator:
         except Exception as error:  # only our own errors are sure to survive the trip
             answer.error = error if isinstance(error, RayAgentsError) else ToolError(describe(error))
         assert placement.slot
-        self._writer.send(placement.slot.outbox, answer)
+        self._writer.send(placement.slot.outbox, answer, placement.run)
 
     # A run's life
 
-    def _launch(self, state: RunState, objects: protocol.SerializedObjects, lock: FileLock) -> LiveRun:
+    @contextmanager
+    def _opening(self, run: str) -> Iterator[None]:
+        self._unopened.add(run)
+        try:
+            yield
+        finally:
+            self._unopened.discard(run)
+
+    async def _lock(self, run: str) -> Lock:
+        for _ in range(int(LOCK_WAIT / 0.2)):  # not on a thread: many may wait at once
+            with suppress(Busy):
+                return await patiently(self._journal.lock, run)
+            await asyncio.sleep(0.2)
+        return await patiently(self._journal.lock, run, 0.01)
+
+    def _launch(self, state: RunState, objects: protocol.SerializedObjects, lock: Lock) -> LiveRun:
+        if account := state.run.labels.get(LABEL):
+            state.key_budget = KeyBudget(account, self._bookings, state.progress, state.ledger)
         run = LiveRun(state, Scheduler(self._shared, state, objects), self._services, self._pacer)
         self._runs[state.run.id] = _Entry(run, lock, asyncio.create_task(self._run_to_end(run, lock)))
         return run
 
-    async def _run_to_end(self, run: LiveRun, lock: FileLock) -> None:
+    async def _run_to_end(self, run: LiveRun, lock: Lock) -> None:
         id = run.state.run.id
         try:
-            run.state.record(ev.RunFinished(result := await run.finish()))
-            await self._writer.committed()
+            result = await run.finish()
+            if run.state.key_budget:
+                await run.state.key_budget.update(ended=True)
+            run.state.record(ev.RunFinished(result))
+            await self._writer.committed(id)
         except Exception as error:
             self._suspend(id, error)
         else:
             self._retire(id)
-            discard(lock)
+            await asyncio.to_thread(lock.release)
             self._updates.put(protocol.Ended(id, result))
 
     def _retire(self, id: str) -> _Entry:
@@ -214,8 +267,22 @@ class Orchestrator:
         advice = f"Spending has stopped. Once that is mended, `ray-agents resume {id}` carries on."
         self._updates.put(protocol.Ended(id, RayAgentsError(f"{describe(cause)} {advice}")))
 
-    def _suspend_all(self, cause: RayAgentsError) -> None:
-        """The journal cannot be written, and no money is spent without a record."""
+    # For the journal's writer
+
+    def runs_lost(self, runs: set[str]) -> None:
+        for id in runs & self._runs.keys():
+            self._retire(id).lock.release()
+            self._updates.put(protocol.Ended(id, taken_over(id)))
+
+    def journal_away(self, seconds: float) -> None:
+        for run in (entry.run for entry in self._runs.values() if not entry.run.tree.closed):
+            if seconds > LONG_OUTAGE:
+                run.stop()
+            elif not seconds and run.state.progress.stopped:
+                run.resume(recovered=False)
+
+    def journal_failed(self, cause: RayAgentsError) -> None:
+        """No money is spent without a record."""
         for id in list(self._runs):
             self._suspend(id, cause)
         for slot in self._shared.slots.by_id.values():  # earlier orders to stop were lost with the batch
@@ -235,31 +302,10 @@ class Orchestrator:
         while True:
             await asyncio.sleep(WATCH)
             for entry in self._runs.values():
-                entry.run.check_deadlines()
+                entry.run.check()
             if self._runs:
                 slots.check()
             for slot in [slot for slot in slots.workers if slot.silence > SLOW]:
                 for placement in [placements[epoch] for epoch in sorted(slot.epochs)]:
                     if not placement.started and slots.has_better_than(slot):
                         self._runs[placement.run].run.scheduler.start(placement.agent)
-
-    async def _poll_commands(self) -> None:
-        while True:
-            await asyncio.sleep(COMMAND_POLL)
-            with suppress(RayAgentsError):
-                for id, run, command in await asyncio.to_thread(self._journal.commands) if self._runs else ():
-                    if run in self._runs:
-                        await asyncio.to_thread(
-                            self._journal.reply, id, await self._run_command(id, run, command)
-                        )
-
-    async def _run_command(self, id: int, run: str, command: dict[str, str]) -> str:
-        try:
-            if "text" in command:
-                return str(
-                    await self.ask(run, host.Send(f"command/{id}", command["to"], Cited(command["text"])))
-                )
-            await self.ask(run, host.Cancel(USER))
-        except ToolError as error:
-            return f"Undelivered: {error}"
-        return "Cancelled."

@@ -11,7 +11,7 @@ from typing import Any
 
 from ray_agents.core.events import Event, Mail
 from ray_agents.core.specs import AgentSpec, RunSpec
-from ray_agents.journal import Journal
+from ray_agents.journal import Journal, patiently
 from ray_agents.orchestrator.actor_slots import SLOW, ActorSlot, ActorSlots
 from ray_agents.orchestrator.journal_writer import JournalWriter
 from ray_agents.orchestrator.state import RunState
@@ -81,6 +81,9 @@ class Scheduler:
         if self.crashes.pop(agent, 0) >= ISOLATE_AFTER:
             self.start(agent)
 
+    def is_placed(self, agent: str) -> bool:
+        return agent in self._placements
+
     def is_silent(self, agent: str) -> bool:
         placement = self._placements.get(agent)
         return bool(placement and placement.slot and placement.slot.silence > SLOW)
@@ -132,7 +135,7 @@ class Scheduler:
         past: list[Event] = []
         if agent.pid:
             await shared.writer.committed()
-            past = await asyncio.to_thread(shared.journal.events_of, placement.run, placement.agent)
+            past = await patiently(shared.journal.events_of, placement.run, placement.agent)
         suspect = placement.isolated or bool(agent.pid and state.recovered)
         trusted = not suspect and not _has_user_code(state.run, agent.spec)
         placement.slot = slot = shared.slots.choose(agent.spec, trusted, placement.isolated)

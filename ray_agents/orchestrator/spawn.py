@@ -65,6 +65,7 @@ def describe_agent(
         deadline=deadline if timed else None,
         closing_tokens=int(min(max(affordable, CLOSING_TOKENS[0]), CLOSING_TOKENS[1])),
         answers=answers,
+        approve=tuple(dict.fromkeys((*(parent.approve if parent else ()), *role.approve))),
         runtime_env=role.runtime_env,
         job=request.job,
     )

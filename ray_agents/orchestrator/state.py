@@ -11,6 +11,7 @@ from ray_agents.core.host import Grant, Reserve
 from ray_agents.core.progress import Progress
 from ray_agents.core.specs import RunSpec
 from ray_agents.orchestrator.journal_writer import JournalWriter
+from ray_agents.orchestrator.key_budget import KeyBudget
 from ray_agents.orchestrator.ledger import Ledger
 from ray_agents.orchestrator.plan_state import PlanState
 from ray_agents.orchestrator.rate_limits import Throttle
@@ -29,6 +30,8 @@ class RunState:
         self.spawned: Counter[str] = Counter()  # by role
         self.plan = PlanState()
         self.recovered = False  # from the death of an orchestrator
+        self.key_budget: KeyBudget | None = None
+        self.draining = False  # its orchestrator is about to stop, so it makes no new call
         self._writer = writer
         self._throttle_of = throttle_of
         self._admitted: dict[str, tuple[Throttle, int]] = {}  # by reservation
@@ -64,9 +67,9 @@ class RunState:
             await throttle.enter(self.run.id, request.tokens)
             self._admitted[request.id] = (throttle, request.tokens)
         try:
-            if not (reserved := self.ledger.offer(agent, request)):
+            if not (reserved := await self._offer(agent, request)):
                 async with self._queue:
-                    while not (reserved := self.ledger.offer(agent, request)):
+                    while not (reserved := await self._offer(agent, request)):
                         self._freed.clear()
                         await self._freed.wait()
         except BaseException:
@@ -75,6 +78,18 @@ class RunState:
         room = self.ledger.room(agent)
         self.record(reserved)
         return Grant(reserved.amount, None if math.isinf(room) else room)
+
+    async def _offer(self, agent: str, request: Reserve) -> ev.Reserved | None:
+        if self.draining:
+            await asyncio.Event().wait()
+        if not (budget := self.key_budget):
+            return self.ledger.offer(agent, request)
+        try:
+            return await budget.offer(agent, request)
+        finally:
+            budget.changed()
+            if budget.ran_out:
+                self.warn(f"The key {budget.account!r} reached its spending limit, which cut this run short.")
 
     def settle(self, settled: ev.Settled) -> None:
         if (reserved := self.ledger.unsettled(settled.agent).get(settled.id)) is None:
@@ -86,6 +101,8 @@ class RunState:
         self.record(settled)
         self._leave(settled)
         self._freed.set()
+        if self.key_budget:
+            self.key_budget.changed()
 
     def write_off(self, agent: str) -> None:
         """The agent's actor is gone or cut off, so its calls in flight count in full."""
@@ -94,6 +111,8 @@ class RunState:
         self.store.release(agent)
 
     def close(self) -> None:
+        if self.key_budget:
+            self.key_budget.close()
         while self._admitted:
             self._admitted.popitem()[1][0].leave(0)
 

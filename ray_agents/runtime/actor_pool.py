@@ -19,7 +19,7 @@ from ray_agents.core.errors import RayAgentsError, describe
 from ray_agents.core.host import Ask, Cancel
 from ray_agents.core.log import log, wanted_level
 from ray_agents.core.specs import USER, RunSpec
-from ray_agents.journal import Journal
+from ray_agents.journal import Journal, patiently
 from ray_agents.runtime.actors import AgentActor, Call, OrchestratorActor, Setup
 from ray_agents.runtime.serialization import check_nodes
 
@@ -39,8 +39,11 @@ class _Live:
 class ActorPool:
     """An `OrchestratorClient` for an orchestrator in an actor. Ray must stay connected while it is open."""
 
-    def __init__(self, home: Path, max_actors: int | None, placement_timeout: float) -> None:
-        self._journal = Journal(home)
+    def __init__(
+        self, home: Path, journal: str | None, max_actors: int | None, placement_timeout: float
+    ) -> None:
+        self._journal = Journal(home, journal, lazy=True)
+        self._journal_url = journal
         self._setup = Setup(home, ray.get_runtime_context().get_node_id(), sys.path[:], wanted_level())
         cpus = ray.cluster_resources().get("CPU", 0)
         self._max_actors = max_actors or max(4, int(2 * cpus))
@@ -76,6 +79,9 @@ class ActorPool:
 
     async def suspend(self, run: str) -> None:
         await self._call("suspend", run)
+
+    async def drain(self, seconds: float) -> None:
+        await self._call("drain", seconds)
 
     async def warm(self) -> None:
         await self._call("warm")
@@ -124,7 +130,7 @@ class ActorPool:
             try:
                 orchestrator = _create(OrchestratorActor, scheduling_strategy=here)
                 false_starts += 1
-                await orchestrator.open.remote(self._setup, self._max_actors)
+                await orchestrator.open.remote(self._setup, self._journal_url, self._max_actors)
                 false_starts = 0
                 await self._drive(orchestrator)
             except Exception as error:
@@ -179,12 +185,15 @@ class ActorPool:
 
     async def _recover(self, orchestrator: Any) -> None:
         """Have a new orchestrator take up the old one's runs, and then the calls that it left unanswered."""
-        self._calls = protocol.Outbox()
+        self._calls, unanswered = protocol.Outbox(), [call for call, _ in self._open.values()]
         runs = [(run.spec, run.objects, run.cancelled) for run in self._runs.values() if run.launched]
         if runs:
             await orchestrator.recover.remote(pickle.dumps(runs))
-        for call, _ in self._open.values():
-            if call.method == "start" and self._journal.events(call.args[0].id, limit=1):
+        for call in unanswered:
+            begun = (
+                await patiently(self._journal.last_event, call.args[0].id) if call.method == "start" else None
+            )
+            if begun:
                 call.method, call.args = "resume", (*call.args, True)
             self._calls.put(call)
 

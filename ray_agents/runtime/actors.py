@@ -49,12 +49,12 @@ class OrchestratorActor:
         self._outbox: protocol.Outbox[protocol.ToCaller | protocol.Response] = protocol.Outbox()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def open(self, setup: Setup, max_actors: int) -> None:
+    async def open(self, setup: Setup, journal: str | None, max_actors: int) -> None:
         from ray_agents.orchestrator.orchestrator import Orchestrator
         from ray_agents.runtime.search_actors import SearchActors
 
         searchers = SearchActors(setup.home, setup.node, setup.import_paths)
-        self._orchestrator = Orchestrator(setup.home, max_actors, setup.node, searchers)
+        self._orchestrator = Orchestrator(setup.home, journal, max_actors, setup.node, searchers)
         self._tasks.add(asyncio.create_task(self._forward_updates()))
         setup.apply()
 

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ray_agents.core.caller_objects import CallerObjects
@@ -17,6 +17,7 @@ class Runtime:
     address: str | None
     max_actors: int | None
     placement_timeout: float
+    journal: str | None = field(repr=False)  # may hold a password
 
     def pack(self, objects: CallerObjects) -> SerializedObjects:
         if self.inline:
@@ -32,12 +33,12 @@ class Runtime:
             if self.inline:
                 from ray_agents.orchestrator.orchestrator import Orchestrator
 
-                orchestrator = Orchestrator(self.home, None, socket.gethostname())
+                orchestrator = Orchestrator(self.home, self.journal, None, socket.gethostname())
             else:
                 from ray_agents.runtime.actor_pool import ActorPool
                 from ray_agents.runtime.connection import connected
 
                 await stack.enter_async_context(connected(self.address))
-                orchestrator = ActorPool(self.home, self.max_actors, self.placement_timeout)
+                orchestrator = ActorPool(self.home, self.journal, self.max_actors, self.placement_timeout)
             stack.push_async_callback(orchestrator.close)
             yield orchestrator

@@ -11,8 +11,10 @@ from ray_agents.core.evidence import Cited
 from ray_agents.core.specs import Level
 from ray_agents.driver.run import Run
 from ray_agents.journal import RunRecord
+from ray_agents.journal.spending import LABEL
 from ray_agents.researcher import Researcher
 from ray_agents.server.errors import Refusal
+from ray_agents.server.keys import ApiKey
 from ray_agents.server.service import Service
 
 _RUN_ID = re.compile(r"(?:resp_)?([0-9a-f]{12})")
@@ -21,7 +23,7 @@ _RUN_ID = re.compile(r"(?:resp_)?([0-9a-f]{12})")
 @dataclass(frozen=True)
 class Caller:
     service: Service
-    owner: str | None  # None on a server without keys, whose one user sees every run in the journal
+    key: ApiKey | None  # None on a server without keys, whose one user sees every run in the journal
 
     @property
     def researcher(self) -> Researcher:
@@ -29,7 +31,7 @@ class Caller:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {"owner": self.owner} if self.owner else {}
+        return {"owner": self.key.owner} if self.key else {}
 
     def levels(self) -> list[Level]:
         """Those that may be picked, the default first."""
@@ -39,7 +41,8 @@ class Caller:
         """Begin a run of this caller's, within the operator's caps."""
         earlier = (await self.run(follows)).id if isinstance(follows, str) else follows
         options["labels"] = {"background": "true"} | options.get("labels", {}) | self.labels
-        return await self.service.start(question, follows=earlier, **options)
+        options["labels"] |= {LABEL: self.key.name} if self.key else {}
+        return await self.service.start(question, follows=earlier, key=self.key, **options)
 
     async def run(self, id: str) -> Run:
         """The caller's own run. Another's is as missing as one that never was."""
@@ -47,7 +50,7 @@ class Caller:
             if match := _RUN_ID.fullmatch(id):
                 run = await self.researcher.get(match[1])
                 if self.labels.items() <= run.spec.labels.items():
-                    return run
+                    return await self.service.current(run)
         except UsageError:
             pass
         raise missing(id)
@@ -61,7 +64,7 @@ def missing(id: str) -> Refusal:
 
 
 async def _caller(request: Request) -> Caller:
-    return Caller(request.app.state.service, request.state.owner)
+    return Caller(request.app.state.service, request.state.key)
 
 
 Calling = Annotated[Caller, Depends(_caller)]

@@ -28,10 +28,19 @@ _HEADERS = {
 class Refusal(Exception):
     """Raise it in a route. `param` names the field at fault."""
 
-    def __init__(self, status: int, message: str, param: str | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        param: str | None = None,
+        kind: str = "",
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.param = param
+        self.kind = kind or ("invalid_model" if param == "model" else _TYPES.get(status, "invalid_request"))
+        self.headers = headers or _HEADERS.get(status)
 
     @staticmethod
     @contextmanager
@@ -45,11 +54,11 @@ class Refusal(Exception):
     def response(self, headers: Mapping[str, str] | None = None) -> JSONResponse:
         error = {
             "message": _printable(str(self)),
-            "type": "invalid_model" if self.param == "model" else _TYPES.get(self.status, "invalid_request"),
+            "type": self.kind,
             "code": self.status,
             "param": self.param and _printable(self.param),
         }
-        return JSONResponse({"error": error}, self.status, headers or _HEADERS.get(self.status))
+        return JSONResponse({"error": error}, self.status, headers or self.headers)
 
 
 def handle_errors(app: FastAPI) -> None:

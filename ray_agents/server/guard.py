@@ -1,6 +1,5 @@
 """What every request must pass before a route sees it: its host name, its origin, its key and its size."""
 
-import hashlib
 import hmac
 import ipaddress
 from collections.abc import Sequence
@@ -10,16 +9,17 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ray_agents.server.errors import Refusal
+from ray_agents.server.keys import ApiKey, digest
 
-PUBLIC = ("/", "/health")  # they hold no data, and the page must load before it can ask for the key
+PUBLIC = ("/", "/health", "/ready")  # they hold no data, and the page must load before it can ask for the key
 
 
 class Guard:
-    """Leaves the caller's identity in `request.state.owner`: None on a server without keys."""
+    """Leaves the caller's key in `request.state.key`: None on a server without keys."""
 
-    def __init__(self, app: ASGIApp, keys: Sequence[str], hosts: Sequence[str], max_body: int) -> None:
+    def __init__(self, app: ASGIApp, keys: Sequence[ApiKey], hosts: Sequence[str], max_body: int) -> None:
         self.app = app
-        self.owners = {_digest(key.encode()): _owner_of(key) for key in keys}
+        self.keys = keys
         self.hosts = {_host_name(host) for host in hosts}
         self.max_body = max_body
 
@@ -32,7 +32,7 @@ class Guard:
             self._check_host(scope, headers)
             if not (scope["method"] in ("GET", "HEAD") and path in PUBLIC):
                 _check_origin(headers)
-                scope["state"] = scope.get("state", {}) | {"owner": self._identify(headers)}
+                scope["state"] = scope.get("state", {}) | {"key": self._identify(headers)}
                 receive = await self._read_body(headers, receive)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send)
@@ -42,19 +42,19 @@ class Guard:
     def _check_host(self, scope: Scope, headers: Headers) -> None:
         # `serve` refuses such an address itself, but the app may be mounted in another server.
         peer = (scope.get("client") or ("",))[0]
-        if not self.owners and _is_address(peer) and not is_loopback(peer):
+        if not self.keys and _is_address(peer) and not is_loopback(peer):
             raise Refusal(403, "This server has no API key, so it answers only its own machine.")
         # A page can point its own name at this server. It cannot do that with localhost or an address.
         name = _host_name(headers.get("host", ""))
         if not (name == "localhost" or _is_address(name) or name in self.hosts):
             raise Refusal(403, f"This server does not answer to the name {name!r}. See --server-name.")
 
-    def _identify(self, headers: Headers) -> str | None:
-        if not self.owners:
+    def _identify(self, headers: Headers) -> ApiKey | None:
+        if not self.keys:
             return None
         scheme, _, key = headers.get("authorization", "").partition(" ")
-        given = _digest(key.strip().encode("latin-1"))
-        found = [owner for digest, owner in self.owners.items() if hmac.compare_digest(digest, given)]
+        given = digest(key.strip().encode("latin-1"))
+        found = [known for known in self.keys if hmac.compare_digest(known.digest, given)]
         if not found or scheme.lower() != "bearer":
             raise Refusal(401, "Send one of this server's API keys, as Authorization: Bearer KEY.")
         return found[0]
@@ -107,13 +107,3 @@ def _host_name(authority: str) -> str:
         return (urlsplit(f"//{authority}").hostname or "").removesuffix(".")
     except ValueError:
         return ""
-
-
-def _digest(key: bytes) -> bytes:
-    """Of one length, so that a comparison's time does not tell a key's."""
-    return hashlib.sha256(key).digest()
-
-
-def _owner_of(key: str) -> str:
-    """The label on a key's runs. It is journalled, so guessing the key from it must be slow."""
-    return hashlib.scrypt(key.encode(), salt=b"ray-agents owner 1", n=2**14, r=8, p=1, dklen=12).hex()

@@ -80,6 +80,7 @@ def create_server(**options: Unpack[Options]) -> MCPServer[None]:
         It can take minutes. If your calls time out sooner, give `wait`, and then call `research_result`.
         """
         chosen: Options = {"labels": {**options.get("labels", {}), **LABELS}}
+        chosen["input_timeout"] = options.get("input_timeout", configured_options().get("input_timeout", 0))
         if effort and effort != fixed:
             if effort.strip().lower() not in levels:
                 raise ToolError(

@@ -13,11 +13,13 @@ from ray_agents.core import events as ev
 from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.evidence import Passage
 from ray_agents.core.findings import Statement
+from ray_agents.core.input import InputRequest
 from ray_agents.core.markers import find_markers
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import Result
 from ray_agents.core.specs import RunSpec
 from ray_agents.driver.run import Run
+from ray_agents.server.service import Service
 from ray_agents.server.usage import Bill
 
 Json = dict[str, Any]
@@ -53,7 +55,11 @@ def snapshot(spec: RunSpec, started: float, status: str) -> Json:
     }
 
 
-async def stream_of(run: Run, drafts: bool = False) -> AsyncIterator[list[Json]]:
+def input_request(request: InputRequest) -> Json:
+    return {"object": "input_request"} | {name: v for name, v in vars(request).items() if name != "call_id"}
+
+
+async def stream_of(run: Run, service: Service, drafts: bool = False) -> AsyncIterator[list[Json]]:
     """The events, in the groups that come together. The last one holds the whole response."""
     fold, number = _Fold(run.spec), -1
 
@@ -63,22 +69,22 @@ async def stream_of(run: Run, drafts: bool = False) -> AsyncIterator[list[Json]]
             number += 1
             yield {**event, "type": f"response.{event['type']}", "sequence_number": number}
 
-    async for event in run.events():
-        if isinstance(event, ev.TextStreamed):
-            if drafts:  # never journalled, so they take no number of their own
-                draft = {"delta": event.text, "restart": event.fresh, "sequence_number": number}
-                yield [{"type": "response.draft.delta", **draft}]
-        elif events := list(numbered(fold.apply(event))):
-            yield events
     try:
-        ending = fold.end(await run.result())
+        async for event in service.events(run):
+            if isinstance(event, ev.TextStreamed):
+                if drafts:  # never journalled, so they take no number of their own
+                    draft = {"delta": event.text, "restart": event.fresh, "sequence_number": number}
+                    yield [{"type": "response.draft.delta", **draft}]
+            elif events := list(numbered(fold.apply(event))):
+                yield events
+        ending = fold.end(fold.result or await run.result())
     except RayAgentsError as error:
         ending = fold.fail(snapshot(run.spec, fold.started, "failed"), "interrupted", str(error))
     yield list(numbered(ending))
 
 
-async def final_response(run: Run) -> Json:
-    groups = [group async for group in stream_of(run)]
+async def final_response(run: Run, service: Service) -> Json:
+    groups = [group async for group in stream_of(run, service)]
     response: Json = groups[-1][-1]["response"]
     return response
 
@@ -88,6 +94,7 @@ class _Fold:
         self.spec = spec
         self.started = 0.0
         self.bill = Bill(spec)
+        self.result: Result | None = None
         self.lead: str | None = None
         self.unanswered: list[ToolCall] = []  # the lead's
         self.queries: dict[str, None] = {}
@@ -115,6 +122,12 @@ class _Fold:
                 yield {"type": "reasoning.fetch_url_queries", "urls": [url], "agent": event.agent}
             case ev.PassagesNumbered(passages=passages):
                 self.retrieved |= dict.fromkeys(passages)
+            case ev.RunFinished():
+                self.result = event.result
+            case ev.InputRequested(request=request):
+                yield {"type": "input_request.opened", "input_request": input_request(request)}
+            case ev.InputGiven(reply=reply):
+                yield {"type": "input_request.closed", "id": reply.request, "decision": reply.decision}
             case ev.SkillLoaded(name=name):
                 yield {"type": "skill.loaded", "name": name, "agent": event.agent}
                 yield from self._item({"type": "skill_loaded", "name": name})

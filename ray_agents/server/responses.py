@@ -14,7 +14,7 @@ from ray_agents.driver.run import Run
 from ray_agents.server.callers import Calling, missing
 from ray_agents.server.connection import EventStream, while_connected
 from ray_agents.server.errors import Refusal
-from ray_agents.server.output import Json, final_response, snapshot, stream_of
+from ray_agents.server.output import Json, final_response, input_request, snapshot, stream_of
 from ray_agents.server.request import Creation
 from ray_agents.server.translate import start_run
 
@@ -37,11 +37,11 @@ async def create(body: Creation, caller: Calling, request: Request) -> Response:
     """Research a question. Unless it is in the background, the run is cancelled if the client goes."""
     run = await start_run(body, caller)
     if body.stream:
-        events = stream_of(run, body.stream_options.include_drafts)
+        events = stream_of(run, caller.service, body.stream_options.include_drafts)
         return EventStream(events, on_close=None if body.background else run.cancel)
     if body.background:
         return JSONResponse(snapshot(run.spec, (await caller.service.record(run)).started, "queued"))
-    if not (response := await while_connected(request.receive, final_response(run))):
+    if not (response := await while_connected(request.receive, final_response(run, caller.service))):
         await run.cancel()
     return JSONResponse(response)
 
@@ -57,15 +57,16 @@ async def retrieve(
     """The response as it stands or, with `stream`, its events after a sequence number."""
 
     async def unseen() -> AsyncIterator[list[Json]]:
-        async for group in stream_of(run):
+        async for group in stream_of(run, caller.service):
             if events := [event for event in group if event["sequence_number"] > starting_after]:
                 yield events
 
     if stream:
         return EventStream(unseen())
     if (record := await caller.service.record(run)).status == "running":
-        return JSONResponse(snapshot(run.spec, record.started, "in_progress"))
-    return JSONResponse(await final_response(run))
+        waiting = [input_request(each) for each in await run.input_requests()] if record.waiting else []
+        return JSONResponse(snapshot(run.spec, record.started, "in_progress") | {"input_requests": waiting})
+    return JSONResponse(await final_response(run, caller.service))
 
 
 @router.post("/{id}/cancel")

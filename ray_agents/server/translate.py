@@ -36,6 +36,8 @@ async def start_run(body: Creation, caller: Caller) -> Run:
     level, models = await asyncio.to_thread(_choose, body, policy)  # these threads read files
     talk = await read_conversation(body, caller, level)
     options = await asyncio.to_thread(_options, body, talk, policy, level, models)
+    if not (body.background or body.stream) and policy.settings.input_timeout is None:
+        options["input_timeout"] = 0  # the client learns the run's id only at the end
     return await caller.start(talk.question, follows=talk.background, **options)
 
 

@@ -18,6 +18,7 @@ BUILT_IN = {
     "wait_agents": "team",
     "list_agents": "team",
     "cancel_agent": "team",
+    "ask_user": "user",
 }
 # What takes the place of these two in a level that has `document_tools`
 _WITH_DOCUMENTS = {"search": "search_with_documents", "fetch_url": "fetch_pages"}

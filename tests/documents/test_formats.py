@@ -10,8 +10,8 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from ray_agents.core.errors import UsageError
-from ray_agents.documents.formats import common as readers
 from ray_agents.documents.formats import archive as formats
+from ray_agents.documents.formats import common as readers
 from ray_agents.documents.passages import MAX_BYTES
 from ray_agents.documents.readers import read_file, read_text
 from tests.documents.samples import locked_pdf, pdf, word

@@ -24,7 +24,7 @@ def model(fails_after=None):
 
 async def failed_run(docs, **options):
     async with Researcher(model=model(fails_after=3), docs=docs, inline=True) as researcher:
-        result = await researcher.ask("When?", **options)
+        result = await researcher.ask("When?", effort="medium@2026-12-25.0", **options)
     assert result.status == "failed" and result.usage.cost_usd < 0.05
     return result.run_id
 

@@ -26,7 +26,7 @@ KEY = "a-key-for-this-test"
 def served(*flags):
     env = os.environ | {"RAY_AGENTS_API_KEYS": f"another-key, {KEY}"}
     with subprocess.Popen(
-        [*SERVE, "--port", "0", *flags], stderr=subprocess.PIPE, text=True, env=env
+        [*SERVE, "--port", "0", "--shutdown-grace", "0", *flags], stderr=subprocess.PIPE, text=True, env=env
     ) as process:
         try:
             line = next(line for line in process.stderr if line.startswith("Serving on "))

@@ -30,7 +30,8 @@ def programs():
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
+        self._fsync = fsync
         self._folder, self._programs = folder, programs()
         self._names = (f"test_{n}" for n in itertools.count())
         self._account = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
@@ -53,12 +54,21 @@ class Postgres:
 
     def start(self):
         settings = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories='' -c shared_buffers=32MB"
+        settings += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", settings)
 
     def stop(self, mode="immediate"):
         """An `immediate` stop is a crash, and a `fast` one is orderly."""
         if (self._folder / "data" / "postmaster.pid").exists():
             self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    @contextmanager
+    def down(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
 
     def _run(self, program, *arguments):
         done = subprocess.run(
@@ -73,9 +83,10 @@ class Postgres:
 
 
 @contextmanager
-def postgres():
+def postgres(fsync=False):
+    """Without `fsync` it starts and stops sooner, and still keeps every commit when its processes die."""
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:  # Only its owner can enter `tmp_path`.
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), fsync)
         server.start()
         try:
             yield server

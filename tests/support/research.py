@@ -1,5 +1,6 @@
 """Short ways to run a scripted model, and to look at what it did."""
 
+import os
 import re
 
 import anyio
@@ -17,8 +18,12 @@ async def research(script, question="When did the Ness Bridge open?", **options)
         return await researcher.ask(question)
 
 
+def open_journal():
+    return Journal(home(), os.environ.get("RAY_AGENTS_JOURNAL"))
+
+
 def journalled(run_id, kind=object):
-    journal = Journal(home())
+    journal = open_journal()
     try:
         return [event for event in journal.events(run_id) if isinstance(event, kind)]
     finally:

@@ -13,7 +13,7 @@ from ray_agents.server.app import create_app
 @contextmanager
 def serving(**options):
     """Yields the base URL. It takes the arguments of `create_app`, and is inline unless told otherwise."""
-    app = create_app(**{"inline": True} | options)
+    app = create_app(**{"inline": True, "shutdown_grace": 0} | options)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="on", timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
