@@ -26,7 +26,7 @@ def serve(steps: int, delay: float) -> None:
         calls += 1
         step = len(TOOL_RESULT.findall(body))
         message: dict = {"role": "assistant", "content": "The answer is forty-two, by all nine records."}
-        if calling := step < steps - 1 and b'"lookup"' in body:
+        if calling := step < steps - 1 and b'"lookup"' in body and b"Your id is merger" not in body:
             function = {"name": "lookup", "arguments": json.dumps({"query": f"record {step}"})}
             call = {"index": 0, "id": f"call_{calls}", "type": "function", "function": function}
             message = {"role": "assistant", "content": None, "tool_calls": [call]}

@@ -13,7 +13,7 @@ from ray_agents.core import events as ev
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import OverBudget, RayAgentsError, describe
 from ray_agents.core.evidence import Cited
-from ray_agents.core.host import Finish, ListFindings, Recall
+from ray_agents.core.host import Entail, Finish, ListFindings, Recall
 from ray_agents.core.messages import Message, Reply, Request
 from ray_agents.core.meter import CallInfo
 from ray_agents.core.result import Report, StopReason
@@ -54,7 +54,7 @@ async def _judge_pairs(agent: Agent) -> None:
     from ray_agents.findings.merge.local import MODEL
 
     if local := entailment_model(agent.run.check_model, MODEL):
-        judge = local_judge(local)
+        judge = local_judge(local, lambda model, pairs: agent.host.ask(Entail(model, list(pairs))))
     else:
         judge = chat_judge(lambda request: _complete(agent, request), agent.run.prompt("merge_pairs"))
     findings = await agent.host.ask(ListFindings(tuple(json.loads(agent.task))))

@@ -52,7 +52,7 @@ def python(code):
 
 async def test_an_ultra_run_on_ray_is_one_trace_across_its_actors(spans, docs):
     def script(request):
-        return SCRIPT[len(request.messages) > 1 or not request.tools]
+        return SCRIPT[len(request.messages) > 1 or "Your id is merger" in request.system]
 
     async with Researcher(model=ScriptedModel(script, price=Price(1, 2)), docs=docs) as researcher:
         result = await researcher.ask("When did it open?", effort="ultra")

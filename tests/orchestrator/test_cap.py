@@ -58,7 +58,7 @@ async def test_it_holds_over_random_trees_prices_and_failures(seed, monkeypatch)
 
 
 def tireless(turn):
-    return Call("filler", size=1000) if turn.can_call else "The model wrote this."
+    return Call("filler", size=1000 + turn.n) if turn.can_call else "The model wrote this."
 
 
 def assert_well_spent(result, spent, cap):

@@ -44,7 +44,7 @@ async def test_agreements_are_counted_and_conflicts_shown(docs, effort):
 
 @pytest.mark.parametrize("fanout", [3, 13, 40])
 async def test_each_researcher_has_its_own_angle_after_what_they_share(fanout):
-    await research(model := ScriptedModel(["Unknown."]), fanout=fanout)
+    await research(model := ScriptedModel(["Unknown."]), effort="ultra", fanout=fanout)
     requests = [request for request in model.requests if who(request).startswith("researcher")]
     assert len({request.messages[0].text for request in requests}) == fanout
     assert all(request.messages[0].text.startswith(QUESTION) for request in requests)

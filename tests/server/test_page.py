@@ -41,6 +41,8 @@ def test_an_ultra_run_on_ray_from_the_question_to_a_quote_in_its_context(tmp_pat
     (source := tmp_path / "bridge.md").write_text(f"{filler}Then came steel.\n\n# Opening\n\n{quote}")
 
     def script(turn):
+        if who(turn) in ("pairs", "settle"):
+            return '{"conflicts": []}'
         if who(turn).startswith("merger"):
             return f"**Opened** in 1932 [1]. {TRAP} `rows[1]`"
         year = 1933 if who(turn) == "researcher-3" else 1932
@@ -61,7 +63,7 @@ def test_an_ultra_run_on_ray_from_the_question_to_a_quote_in_its_context(tmp_pat
 
 
 def check_the_ultra_run(page, quote):
-    expect(page.locator(".agent")).to_have_count(4)
+    expect(page.locator(".agent")).to_have_count(6)  # with two jobs that compare the findings
     expect(page.locator("#answer strong")).to_have_text("Opened")
     expect(page.locator("#answer")).to_contain_text(TRAP)
     expect(page.locator("#answer code")).to_have_text("rows[1]")
