@@ -123,7 +123,9 @@ async def test_a_real_entailment_model_joins_paraphrases_and_finds_conflicts():
         "Floods are not covered by the policy.",
         "At least 18 people were hurt.",
         "18 people were hurt.",
+        "Exports rose 8%.",
+        "Exports fell 8%.",
     )
     merged, conflicts = merge(findings, await judged(findings, local_judge(DEFAULT_MODEL)))
     assert [finding.text for finding in merged] == [f.text for f in findings if f is not findings[1]]
-    assert conflicts == [Conflict([0, 1], "date"), Conflict([3, 4], "negation")]
+    assert conflicts == [Conflict([0, 1], "date"), Conflict([3, 4], "negation"), Conflict([7, 8], "negation")]

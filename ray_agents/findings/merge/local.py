@@ -6,7 +6,7 @@ things a contradiction. So what it must score depends on the edit between them.
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -24,6 +24,7 @@ LIKELY = 3.0  # for a phrase moved from the end to the start, and for a negation
 SYNONYM = 4.0  # for one long word in the place of another
 REWORDED, FOR_OVERLAP = 4.3, 2.0  # the second is added, times the share of words that the two have in common
 FINE = 6.2  # for the small edits that the model overlooks
+OPPOSITE = 4.0  # for a contradiction without a negation: "rose" and "fell"
 FOR_CONFLICT = 1.5  # less will do, since a wrong conflict hides nothing
 
 
@@ -43,26 +44,30 @@ async def _entail_here(model: str, pairs: Sequence[tuple[str, str]]) -> list[Ent
 
 def local_judge(model: str = MODEL, entail: Entail = _entail_here) -> Judge:
     async def relate(pairs: Pairs) -> list[Relation]:
-        tests = {i: test for i, (a, b) in enumerate(pairs) if (test := _test(read(a.text), read(b.text)))}
+        tests = [(i, test) for i, (a, b) in enumerate(pairs) for test in _tests(read(a.text), read(b.text))]
         for first, second in ((0, 1), (1, 0)):  # the second way only for those that pass the first
-            scores = await entail(model, [(test.texts[first], test.texts[second]) for test in tests.values()])
-            tests = {i: t for (i, t), s in zip(tests.items(), scores, strict=True) if t.score(s) >= t.least}
-        return [tests[i].relation if i in tests else "unsure" for i in range(len(pairs))]
+            asked = list(dict.fromkeys(test.texts for _, test in tests))
+            found = await entail(model, [(texts[first], texts[second]) for texts in asked])
+            scores = dict(zip(asked, found, strict=True))
+            tests = [(i, test) for i, test in tests if test.score(scores[test.texts]) >= test.least]
+        passed: dict[int, Relation] = {i: test.relation for i, test in tests}
+        return [passed.get(i, "unsure") for i in range(len(pairs))]
 
     return Judge(relate)
 
 
-def _test(a: Claim, b: Claim) -> _Test | None:
+def _tests(a: Claim, b: Claim) -> Iterator[_Test]:
     if may_join(a, b):
-        return _Test("same", (a.text, b.text), _entails, _least_score(a, b))
-    if disputed := disputed_values(a, b):  # they conflict if, given the same figure, they would be the same
+        yield _Test("same", (a.text, b.text), _entails, _least_score(a, b))
+        if _share_a_subject(a, b) and sorted(a.tokens) != sorted(b.tokens):
+            yield _Test("conflict", (a.text, b.text), _contradicts, OPPOSITE)
+    elif disputed := disputed_values(a, b):  # they conflict if, with one figure, they would be the same
         ours, theirs = disputed
         b = read(b.text[: theirs.start] + a.text[ours.start : ours.end] + b.text[theirs.end :])
         if may_join(a, b):
-            return _Test("conflict", (a.text, b.text), _entails, _least_score(a, b) - FOR_CONFLICT)
+            yield _Test("conflict", (a.text, b.text), _entails, _least_score(a, b) - FOR_CONFLICT)
     elif a.figures == b.figures and _share_a_subject(a, b):  # and so they differ in a negation
-        return _Test("conflict", (a.text, b.text), _contradicts, LIKELY)
-    return None
+        yield _Test("conflict", (a.text, b.text), _contradicts, LIKELY)
 
 
 def _least_score(a: Claim, b: Claim) -> float:
