@@ -8,6 +8,8 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from ray_agents.core.markers import find_markers
+
 # XML forbids the first of these, and the last can reverse the text that follows them.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdd2\ufffe\uffff\u202d\u202e]")
 _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
@@ -94,6 +96,8 @@ def parse(markdown: str, sources: Container[int], flags: Sequence[tuple[int, str
         end = len(markdown[:end].rstrip().removesuffix("|").rstrip())  # a row's goes in its last cell
         marked, at = f"{marked}{printable(markdown[at:end])} \ufdd0{number}\ufdd1", max(at, end)
     marked += printable(markdown[at:])
+    starts = {marker.start for marker in find_markers(marked)}  # a[2] is none, and is broken up until later
+    marked = re.sub(r"\[(?=\d+\])", lambda match: "[" if match.start() in starts else "[\ufdd1", marked)
 
     def split(text: str) -> Iterator[Content]:
         start = 0

@@ -116,8 +116,9 @@ def test_a_document_has_the_answer_its_flags_conflicts_warnings_and_sources(form
 @pytest.mark.parametrize("format", DOCUMENTS)
 def test_arithmetic_keeps_its_signs_and_a_row_comes_with_its_header(format):
     row = Citation(1, "", "Filing", "| Sales | $5 |", span="| Item | 2022 |\n| Sales | $5 |")
-    found = read(result("So 2*3 + 4*(1+1) = *14*, or `2*7`.", [row]), format)
-    assert {"So 2*3 + 4*(1+1) = 14, or 2*7.", "| Item | 2022 |", row.quote} <= {*found}
+    found = read(result("So 2*3 + 4*(1+1) = *14*, or `2*7`, or a[1].", [row]), format)
+    assert {"So 2*3 + 4*(1+1) = 14, or 2*7, or a[1].", "| Item | 2022 |", row.quote} <= {*found}
+    assert b"#source-1" not in to_bytes(result("Take a[1].", [row]), "html")
 
 
 def test_word_gets_real_structure_and_each_marker_jumps_to_its_source():
