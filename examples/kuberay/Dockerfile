@@ -6,4 +6,7 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY ray_agents /src/ray_agents
 COPY roles /src/roles
 COPY skills /src/skills
-RUN pip install --no-cache-dir '/src[serve]' 'ray[default]'
+# Keep this Ray in step with `rayVersion` in the manifests.
+RUN pip install --no-cache-dir '/src[postgres,serve]' 'ray[serve]==2.61.0'
+COPY examples/kuberay/research.py /app/
+ENV PYTHONPATH=/app

@@ -97,8 +97,11 @@ async def test_a_run_survives_the_loss_of_a_node(nodes, docs):
 
 
 @pytest.mark.parametrize("seed", range(2))
-async def test_chaos(nodes, seed):
-    tally = await play_round(nodes, seed, lose_node=False)
+async def test_chaos(nodes, seed, request):
+    database = (
+        request.getfixturevalue("database") and request.getfixturevalue("postgres_server") if seed else None
+    )
+    tally = await play_round(nodes, seed, database=database)
     assert tally["runs"] == 5 and tally["agents rebuilt"] and tally["calls lost or refused"]
 
 

@@ -1,12 +1,15 @@
-"""Runs on a real cluster while actors and nodes are killed and the model server misbehaves.
+"""Runs on a real cluster while actors, nodes, tools, the model server and the database all misbehave.
 
 A seed fixes the plan: the kinds of run, their caps, the rate of faults, and what is killed when.
 """
 
+import os
 import random
 import re
+import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import anyio
 import psutil
@@ -19,12 +22,18 @@ from tests.support.research import journalled, until, who
 
 async def record(key: str) -> Passage:
     """Look up a record."""
+    if key == "crash":
+        os._exit(1)
+    time.sleep(2.5 if key == "block" else 0)
     await anyio.sleep(0.05)
     return Passage(f"archive:{key}", key, f"The record {key} exists.")
 
 
-def work(turn):
-    """Each researcher looks up records, states a finding for each, and tells its parent once."""
+def work(turn, trouble=None):
+    """Each researcher looks up records, states a finding for each, and tells its parent once.
+
+    `trouble` is a key that one of them looks up on the way: "block" or "crash".
+    """
     me = who(turn)
     if not turn.can_call or turn.n >= 6:
         return "The records exist [1]."
@@ -32,15 +41,27 @@ def work(turn):
         first = [Call("record", key="lead"), *[Call("spawn_agent", task="Check records.")] * 3]
         hurry = Call("send_message", to="researcher-1", text="Be thorough.")
         return [first, hurry, *[Call("wait_agents")] * 4][turn.n]
-    calls = [Call("record", key=f"{me}/{turn.n}")]
+    calls = [
+        Call("record", key=trouble if trouble and (me, turn.n) == ("researcher-2", 3) else f"{me}/{turn.n}")
+    ]
     if turn.n == 2 and "send_message" in turn.tools:
         calls.append(Call("send_message", to="parent", text=f"Agent {me} holds a record [1]."))
     return Answer(f"Agent {me} holds record {turn.n} [{turn.n}]." if turn.n else "", calls)
 
 
-def unreliable(dice, rate):
+def unreliable(dice, rate, trouble, counts):
+    """A server that fails at this `rate`. Unless it `counts`, it bills hidden output and reports no usage."""
     faults = [Fail(429, headers={"Retry-After": "0.2"}), Fail(500), Cut(), Silence(1.5)]
-    return lambda turn: dice.choice(faults) if dice.random() < rate else work(turn)
+
+    def script(turn):
+        if dice.random() < rate:
+            return dice.choice(faults)
+        if not isinstance(reply := work(turn, trouble), Answer):
+            calls = [reply] if isinstance(reply, Call) else reply
+            reply = Answer(reply) if isinstance(reply, str) else Answer(calls=calls)
+        return reply if counts else replace(reply, usage=False, output=10**6)
+
+    return script
 
 
 def actors():
@@ -52,18 +73,25 @@ def actors():
     return found
 
 
-async def play_round(nodes, seed, lose_node, size=5):
-    """Several runs at once. Asserts what must hold, and counts what happened."""
+async def play_round(nodes, seed, size=5, node_fault=None, database=None, bad_tools=False):
+    """Several runs at once. Asserts what must hold, and counts what happened.
+
+    `node_fault` is "kill" or "freeze". `database` is the PostgreSQL that has the journal, to be restarted.
+    """
     dice, tally = random.Random(seed), Counter()
+    troubles = ["crash", "block", "block"] * bad_tools + [None] * size
     with ExitStack() as stack:
-        rates = [dice.choice([0.05, 0.15]) for _ in range(size)]
-        servers = [
-            stack.enter_context(ModelServer(unreliable(random.Random(dice.random()), r))) for r in rates
+        scripts = [
+            unreliable(
+                random.Random(dice.random()), dice.choice([0.05, 0.15]), troubles[n], counts=n % 5 != 4
+            )
+            for n in range(size)
         ]
-        caps = [dice.choice([0.06, 0.15, 1.0]) for _ in servers]
-        blows = [(dice.randint(1, 15), dice.choice(["Agent", "Agent", "Orchestrator"])) for _ in range(3)]
-        if lose_node:
-            blows.insert(dice.randrange(3), (dice.randint(5, 15), "node"))
+        servers = [stack.enter_context(ModelServer(script)) for script in scripts]
+        caps = [1.0 if trouble else dice.choice([0.06, 0.15, 1.0]) for trouble in troubles[:size]]
+        kinds = [dice.choice(["Agent", "Agent", "Orchestrator"]) for _ in range(3)]
+        kinds += [node_fault] * bool(node_fault) + ["database"] * 2 * bool(database)
+        blows = [(dice.randint(1, 3 * size), kind) for kind in dice.sample(kinds, len(kinds))]
         options = {
             "model": "chat/m",
             "price": "1,4",
@@ -71,39 +99,68 @@ async def play_round(nodes, seed, lose_node, size=5):
             "tools": [record],
             "address": nodes.address,
         }
-        async with Researcher(**options) as researcher, anyio.create_task_group() as tasks:
+        async with Researcher(**options) as researcher:
             runs = [
                 await researcher.start(
                     "Go.", base_url=s.url, max_cost=cap, effort=dice.choice(["xhigh", "ultra"])
                 )
                 for s, cap in zip(servers, caps, strict=True)
             ]
-            tasks.start_soon(_strike, nodes, servers, runs, blows, dice, tally)
-            results = [await run.result() for run in runs]
-            tasks.cancel_scope.cancel()
-    for result, server, cap in zip(results, servers, caps, strict=True):
-        _check(result, (server.tokens.input + 4 * server.tokens.output) / 1e6, cap, tally)
-    await until(lambda: not actors(), 30)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_strike, nodes, database, servers, runs, blows, dice, tally)
+                results = [await run.result() for run in runs]
+                tasks.cancel_scope.cancel()
+    for n, (result, server) in enumerate(zip(results, servers, strict=True)):
+        _check(result, (server.tokens.input + 4 * server.tokens.output) / 1e6, caps[n], tally)
+        failed = [agent for agent in result.agents if "actor died" in (agent.error or "")]
+        assert [agent.id for agent in failed] in ([], ["researcher-2"] * (troubles[n] == "crash")), failed
+        tally["agents failed by their own tool"] += len(failed)
+        tally["blocking tools named"] += any("blocked its event loop" in text for text in result.warnings)
+        tally["runs on servers that report no usage"] += n % 5 == 4
+        tally["runs on PostgreSQL"] += bool(database)
+    await until(lambda: not actors(), 60)
     if tally["nodes killed"]:
         nodes.add()
     return tally
 
 
-async def _strike(nodes, servers, runs, blows, dice, tally):
+async def _strike(nodes, database, servers, runs, blows, dice, tally):
     def calls():
         return sum(len(server.requests) for server in servers)
 
     for pause, kind in blows:
         due = calls() + pause
         await until(lambda due=due: calls() >= due, 600)
-        if kind == "node":
+        if kind == "database":
+            await anyio.to_thread.run_sync(_restart, database, dice.uniform(0, 3))
+            tally["database restarts"] += 1
+        elif kind in ("kill", "freeze"):
             used = {e.node for run in runs for e in journalled(run.id, events.AgentStarted)}
-            nodes.kill(dice.choice(sorted(used & nodes.workers.keys() or nodes.workers)))
-            tally["nodes killed"] += 1
-            continue
-        with suppress(psutil.Error, IndexError):
-            dice.choice([actor for actor in actors() if kind in " ".join(actor.cmdline())]).kill()
-            tally[f"{kind.lower()} actors killed"] += 1
+            node = dice.choice(sorted(used & nodes.workers.keys() or nodes.workers))
+            if kind == "freeze":
+                tally["nodes frozen"] += 1
+                await anyio.to_thread.run_sync(_freeze, nodes, node, dice.uniform(6, 12))
+            else:
+                nodes.kill(node)
+                tally["nodes killed"] += 1
+        else:
+            with suppress(psutil.Error, IndexError):
+                dice.choice([actor for actor in actors() if kind in " ".join(actor.cmdline())]).kill()
+                tally[f"{kind.lower()} actors killed"] += 1
+
+
+def _restart(database, seconds):
+    with database.down():
+        time.sleep(seconds)
+
+
+def _freeze(nodes, node, seconds):
+    """It comes back, so that actors which were given up for lost try to go on."""
+    nodes.freeze(node)
+    time.sleep(seconds)
+    for process in nodes.processes(node):
+        with suppress(psutil.Error):
+            process.resume()
 
 
 def _check(result, spent, cap, tally):

@@ -45,6 +45,10 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def new_database(self):
         """The URL of an empty database."""
         name = next(self._names)
