@@ -26,6 +26,8 @@ def check_reply(run: str, requests: list[InputRequest], reply: InputReply) -> In
 
 def store_reply(journal: Journal, run: str, reply: InputReply) -> bool:
     """Add the reply to a run that is interrupted, for its resume to find. False if the run is live."""
+    if any(isinstance(e, ev.InputGiven) and e.reply == reply for e in journal.input_events(run)):
+        return True
     try:
         lock = journal.lock(run)
     except Busy:

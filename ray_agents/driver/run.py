@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -194,9 +195,10 @@ class Run:
                 await self._ask(host.GiveInput(reply))
             except ToolError as error:
                 raise UsageError(str(error)) from None
-        elif not await asyncio.to_thread(store_reply, self._journal, self.id, reply):
+        elif not await asyncio.to_thread(store := partial(store_reply, self._journal, self.id, reply)):
             outcome = await Run(self.spec, self._journal)._post({"reply": vars(reply)})
-            if outcome.startswith("Undelivered"):
+            # The run may have stopped meanwhile, with or without the reply.
+            if outcome.startswith("Undelivered") and not await asyncio.to_thread(store):
                 raise UsageError(outcome)
 
     def _receive(self, updates: protocol.Committed | protocol.Streamed | protocol.Ended) -> None:

@@ -195,9 +195,8 @@ class Session:
             raise
         except Exception as error:
             self._runs.pop(spec.id, None)
-            run._receive(
-                protocol.Ended(spec.id, RayAgentsError(describe(error)))
-            )  # `get` may have given it out
+            # `get` may have given this handle out.
+            run._receive(protocol.Ended(spec.id, RayAgentsError(describe(error))))
             raise
 
     def _handle(

@@ -102,9 +102,12 @@ class Journal:
 
     def input_requests(self, run: str) -> list[InputRequest]:
         """Those that have no reply yet, oldest first."""
-        events = self._events(f"run = ? AND {_INPUT} ORDER BY seq + 0", run)
+        events = self.input_events(run)
         closed = {event.reply.request for event in events if isinstance(event, ev.InputGiven)}
         return [e.request for e in events if isinstance(e, ev.InputRequested) and e.request.id not in closed]
+
+    def input_events(self, run: str) -> list[ev.Event]:
+        return self._events(f"run = ? AND {_INPUT} ORDER BY seq + 0", run)
 
     def spec(self, run: str) -> RunSpec:
         """With the cap of the latest resume."""

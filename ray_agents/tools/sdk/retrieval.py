@@ -10,6 +10,7 @@ import anyio
 from pydantic import BaseModel, ConfigDict
 
 from ray_agents.core.agent import Agent
+from ray_agents.core.approval import refuse_unapproved
 from ray_agents.core.calls import call_from_script
 from ray_agents.core.errors import ToolError
 from ray_agents.core.evidence import Passage
@@ -114,6 +115,7 @@ async def list_documents(agent: Agent, raw: Any) -> list[dict[str, str]]:
 
 async def outline(agent: Agent, raw: Any) -> list[dict[str, Any]]:
     permitted_tool(agent, "outline")
+    refuse_unapproved(agent, "outline")
     return [vars(entry) for entry in outline_of(await passages_for_outline(agent, **vars(_place(raw))))]
 
 
