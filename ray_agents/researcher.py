@@ -61,6 +61,7 @@ class Researcher:
         after: Only results from this day on.
         before: Only results up to this day.
         allow_hosts: Private hosts or networks that may be fetched.
+        fetch_proxy: Fetch pages through the proxy that HTTP_PROXY or HTTPS_PROXY names.
         instructions: Added to the system prompt of the agents at the top.
         output: A Pydantic model or JSON schema for the answer, which then comes as `Result.output`.
         tools: Functions, `Tool`s, "module:function" or the names of built-in tools.

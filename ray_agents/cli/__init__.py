@@ -6,7 +6,20 @@ import sys
 import typer
 
 import ray_agents
-from ray_agents.cli import catalog, check, evals, journal, mcp, read, replies, research, runs, serve, sources
+from ray_agents.cli import (
+    catalog,
+    check,
+    doctor,
+    evals,
+    journal,
+    mcp,
+    read,
+    replies,
+    research,
+    runs,
+    serve,
+    sources,
+)
 from ray_agents.cli.terminal import say
 from ray_agents.core.errors import RayAgentsError, UsageError
 
@@ -18,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (research, runs, replies, journal, sources, check, read, catalog, evals, mcp, serve):
+for group in (research, runs, replies, journal, sources, check, read, catalog, evals, mcp, serve, doctor):
     app.add_typer(group.commands)
 
 

@@ -38,6 +38,7 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {  # type, placeholder, help
     "after": (str, "YYYY-MM-DD", "Only results from this day on, and undated ones."),
     "before": (str, "YYYY-MM-DD", "Only results up to this day, and undated ones."),
     "allow_hosts": (list[str], "HOST", "A private host or network that may be fetched."),
+    "fetch_proxy": (bool, "", "Fetch pages through the proxy that HTTP_PROXY or HTTPS_PROXY names."),
     "instructions": (str, "TEXT", "Added to the system prompt."),
     "role": (str, "NAME", "The role of the lead agent, or of each researcher."),
     "roles": (list[Path], "DIR", "A folder of role files."),

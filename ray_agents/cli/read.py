@@ -13,13 +13,14 @@ from ray_agents.core.errors import RayAgentsError, ToolError, UsageError
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ray_agents.config.options import Settings
     from ray_agents.documents.document import Document
 
 commands = typer.Typer()
 
 
 @commands.command()
-@with_options("allow_hosts")
+@with_options("allow_hosts", "fetch_proxy")
 def read(
     places: Annotated[list[str], typer.Argument(metavar="PATH_OR_URL...")],
     options: dict[str, Any],
@@ -28,11 +29,11 @@ def read(
     """Print the text of files or web pages."""
     from ray_agents.config.options import check, configured_options
 
-    allowed = check(configured_options() | options).allow_hosts
+    settings = check(configured_options() | options)
     failures: list[RayAgentsError] = []
     for place in places:
         try:
-            for document in _documents(place, allowed):
+            for document in _documents(place, settings):
                 _show(document, as_json)
         except (UsageError, ToolError) as error:
             failures.append(error)
@@ -54,7 +55,7 @@ def _show(document: Document, as_json: bool) -> None:
         say(f"Read by OCR, which makes mistakes: {document.title}{where and f' ({where})'}.")
 
 
-def _documents(place: str, allow_hosts: tuple[str, ...]) -> Iterator[Document]:
+def _documents(place: str, settings: Settings) -> Iterator[Document]:
     from pathlib import Path
 
     from ray_agents.documents.parallel import read_files
@@ -63,7 +64,7 @@ def _documents(place: str, allow_hosts: tuple[str, ...]) -> Iterator[Document]:
     if place.lower().startswith(("http://", "https://")):
         from ray_agents.web.fetcher import read_url
 
-        yield run_async(read_url(place, allow_hosts))
+        yield run_async(read_url(place, settings.allow_hosts, settings.fetch_proxy))
         return
     for reading in read_files([Path(name_of(place))]):
         if reading.problem:

@@ -64,9 +64,12 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
             if len(received) == 1:
                 task.cancel()
 
-        task = asyncio.create_task(work)
+        loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+            try:
+                loop.add_signal_handler(number, stop, number)
+            except NotImplementedError:  # on Windows
+                signal.signal(number, lambda received, _: loop.call_soon_threadsafe(stop, received))
         return await task
 
     try:

@@ -118,6 +118,7 @@ def sources_of(settings: Settings) -> Sources:
         search_urls=urls,
         filters=narrow(filters, Filters(), date.today()),
         allow_hosts=settings.allow_hosts,
+        fetch_proxy=settings.fetch_proxy,
         retrievers=tuple(dict.fromkeys(map(retriever_name, settings.retrievers))),
         embed_model=encoder("embed", settings),
         rerank_model=encoder("rerank", settings),

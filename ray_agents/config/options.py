@@ -78,6 +78,7 @@ class Options(TypedDict, total=False):
     after: date | str
     before: date | str
     allow_hosts: Sequence[str]
+    fetch_proxy: bool
 
     instructions: str
     output: type[BaseModel] | JsonSchema
@@ -168,6 +169,7 @@ class Settings(BaseModel):
     after: date | None = None
     before: date | None = None
     allow_hosts: tuple[str, ...] = ()
+    fetch_proxy: bool = False
 
     instructions: str = ""
     output: Any = None

@@ -247,6 +247,7 @@ class Sources:
     embed_model: ModelSpec | None = None
     rerank_model: ModelSpec | None = None  # its `price.input` is for one search
     search_actors: int | None = None  # None: as many as the load calls for
+    fetch_proxy: bool = False  # pages go through the proxy that each node's variables name
 
     @property
     def has_documents(self) -> bool:

@@ -2,9 +2,7 @@
 
 import functools
 import hashlib
-import ipaddress
 import re
-import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -24,9 +22,9 @@ from ray_agents.models.anthropic import Anthropic, VertexAnthropic
 from ray_agents.models.chat import Chat
 from ray_agents.models.clouds import family, is_claude
 from ray_agents.models.failures import classify, error_in, one_line, secrets_in
+from ray_agents.models.network import UNTRUSTED, proxy_for, trusted_certificates
 from ray_agents.models.providers import ASSUMED_WINDOW
 from ray_agents.models.responses import Responses
-from ray_agents.models.tls import UNTRUSTED, trusted_certificates
 from ray_agents.models.wire import Json, Wire
 
 CONNECT_TIMEOUT = 30.0
@@ -101,7 +99,7 @@ class _Router(httpx.AsyncBaseTransport):
 
             limits = httpx.Limits(max_connections=None, keepalive_expiry=30)
             self._pools[origin] = AiohttpTransport(
-                verify=trusted_certificates(), limits=limits, proxy=_proxy(request.url)
+                verify=trusted_certificates(), limits=limits, proxy=proxy_for(request.url)
             )
         if origin in self._keeps_alive or request.url.scheme == "https":
             return await self._pools[origin].handle_async_request(request)
@@ -115,21 +113,6 @@ class _Router(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         for pool in self._pools.values():
             await pool.aclose()
-
-
-def _proxy(url: httpx.URL) -> httpx.Proxy | None:
-    try:
-        loopback = ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        loopback = url.host == "localhost"
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if loopback or not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.lower().startswith("http"):
-        raise httpx.ProxyError("only HTTP proxies work: change or unset the proxy variable")
-    return httpx.Proxy(proxy)
 
 
 def _allow_many_sockets() -> None:

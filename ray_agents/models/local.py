@@ -13,6 +13,9 @@ from pathlib import Path
 from ray_agents.core.errors import UsageError
 from ray_agents.models.weights import chat_template, gguf_file, template_in
 
+NOT_INSTALLED = (
+    "The local model is not installed: run pip install 'ray-agents[local]', or set a provider's key."
+)
 _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _SERVER = Path(__file__).with_name("llama_server.py")
 
@@ -49,18 +52,16 @@ def _offers_tools(template: str) -> bool:
 def serve_local(name: str, context_window: int) -> Iterator[str]:
     """Run the model, and yield its base URL. Entering blocks until it is downloaded and loaded."""
     if not is_installed():
-        raise UsageError(
-            "The local model is not installed: run pip install 'ray-agents[local]', or set a provider's key."
-        )
+        raise UsageError(NOT_INSTALLED)
     path = gguf_file(name)
     command = [sys.executable, "-P", str(_SERVER), str(path), str(context_window), str(os.getpid())]
     if _offers_tools(template := template_in(path)) and "tool_calls" not in template:
         command.append(_SHOW_CALLS + template)
     with (
         tempfile.TemporaryFile() as log,
-        # In a session of its own it is spared Ctrl-C, which is the caller's to handle.
+        # In a group of its own it is spared Ctrl-C. In a session of its own it would escape `nice` too.
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, process_group=0
         ) as server,
     ):
         try:

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 from ray_agents.core.errors import UsageError, describe
@@ -27,6 +28,15 @@ PRIVATE = {
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }
+# Ray promises none of these, which is why pyproject.toml allows only the minor version that is tested.
+_PRIVATE_NAMES = (
+    "ray._private.node:Node.start_api_server",
+    "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
+    "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    "ray._private.worker:print_to_stdstream",
+    "ray._raylet:Config.initialize",
+    "ray._raylet:AuthenticationTokenLoader.reset_cache",
+)
 
 
 class _Connection:
@@ -69,12 +79,24 @@ async def connected(address: str | None) -> AsyncIterator[None]:
         await asyncio.shield(asyncio.wrap_future(_connection.thread.submit(_connection.leave)))
 
 
+def check_ray() -> None:
+    for name in _PRIVATE_NAMES:
+        try:
+            resolve_name(name)
+        except (ImportError, AttributeError):
+            raise UsageError(
+                f"This version of Ray lacks {name.replace(':', '.')}, which ray-agents uses. "
+                "Run pip install ray-agents to get a version that works, or use --inline, which needs none."
+            ) from None
+
+
 @contextmanager
 def loopback_only() -> Iterator[None]:
     """Meanwhile, any Ray that this process starts keeps to the machine, behind a token of its own."""
     # Under `uv run`, Ray would otherwise copy the project, with its .env, and install it afresh.
     uv = os.environ.get("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     settings = PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_ENABLE_UV_RUN_RUNTIME_ENV": uv}
+    check_ray()
     from ray._private import node, ray_constants
 
     with ExitStack() as stack:
@@ -131,6 +153,7 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _initialised(address: str, advice: str, options: dict[str, Any]) -> Iterator[None]:
+    check_ray()
     import ray
     from ray._private import worker
 

@@ -5,15 +5,16 @@ middleware options, which the journal keeps. Actors import this module, so it mu
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import anyio
 from pydantic.dataclasses import dataclass
 
-from ray_agents.core.agent import Agent, Middleware, Tool, ToolContext
+from ray_agents.core.agent import Agent, CallModel, Middleware, Tool, ToolContext
 from ray_agents.core.evidence import Cited, Passage
 from ray_agents.core.host import Finish
-from ray_agents.core.messages import Message, ToolSchema
+from ray_agents.core.messages import Message, Reply, Request, ToolSchema
 from ray_agents.core.result import Report
 
 NAME = f"{__name__}:ClientFunctions"
@@ -24,6 +25,7 @@ class ClientFunctions(Middleware):
     functions: tuple[ToolSchema, ...] = ()
     carried: tuple[Message, ...] = ()  # what follows the task: earlier steps, and the client's outputs
     passages: tuple[Passage, ...] = ()  # in the order that those steps numbered them
+    parallel: bool = True  # False hands the client one call at a time
 
     async def rewrite(self, agent: Agent, history: tuple[Message, ...]) -> tuple[Message, ...]:
         if not agent.spec.answers:
@@ -34,6 +36,14 @@ class ClientFunctions(Middleware):
             return history
         agent.number(self.passages)
         return (*history, *self.carried)
+
+    async def call_model(self, agent: Agent, request: Request, proceed: CallModel) -> Reply:
+        reply, names = await proceed(request), {schema.name for schema in self.functions}
+        later = [call for call in reply.message.calls if call.name in names][1:]
+        if self.parallel or not later:
+            return reply
+        calls = tuple(call for call in reply.message.calls if not any(call is other for other in later))
+        return replace(reply, message=replace(reply.message, calls=calls))
 
     def _equip(self, agent: Agent) -> None:
         for schema in self.functions:

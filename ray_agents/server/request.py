@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Annotated, Any, Literal, Union
+from typing import Annotated, Any, Literal, Union, get_args
 
 from pydantic import (
     AfterValidator,
@@ -148,11 +148,16 @@ class SearchFilters(Part):
 
 
 class WebSearch(Part):
-    type: Literal["web_search", "web_search_preview"]
+    type: Literal[
+        "web_search", "web_search_2025_08_26", "web_search_preview", "web_search_preview_2025_03_11"
+    ]
     filters: SearchFilters = SearchFilters()
     search_context_size: Literal["low", "medium", "high"] | None = None
     max_tokens: int | None = Field(None, ge=100, le=100_000)
     search_type: Literal["web", "fast"] | None = None  # the operator chooses the back end
+    external_web_access: bool = True  # without it, no page is fetched
+    user_location: dict[str, Any] = {}
+    search_content_types: list[Literal["text"]] = []
 
 
 class BuiltIn(Part):
@@ -166,6 +171,8 @@ class Function(Part):
     description: str = ""
     parameters: Schema = Field({"type": "object", "properties": {}})
     strict: bool = False
+    defer_loading: bool = False
+    output_schema: dict[str, Any] = {}
 
 
 class InlineSkill(Part):
@@ -192,6 +199,10 @@ class PlainFormat(Part):
     type: Literal["text"] = "text"
 
 
+class ObjectFormat(Part):
+    type: Literal["json_object"]
+
+
 Item: Any = _one_of(
     message=Said,
     function_call=FunctionCall,
@@ -199,27 +210,32 @@ Item: Any = _one_of(
     **dict.fromkeys(("reasoning", "search_results", "skill_loaded"), Aside),
 )
 Input: Any = _text_or_list(Item)
+WEB_SEARCH = get_args(WebSearch.model_fields["type"].annotation)
 AnyTool: Any = _one_of(
-    function=Function, web_search=WebSearch, web_search_preview=WebSearch, fetch_url=BuiltIn, sandbox=BuiltIn
+    function=Function, **dict.fromkeys(WEB_SEARCH, WebSearch), fetch_url=BuiltIn, sandbox=BuiltIn
 )
 AnySkill: Any = _one_of(inline=InlineSkill)
-ResponseFormat: Any = _one_of(json_schema=SchemaFormat, text=PlainFormat)
-TextFormat: Any = _one_of(text=PlainFormat, json_schema=NamedSchema)
-One: Any = _only(1)
-Yes: Any = _only(True)
+ResponseFormat: Any = _one_of(json_schema=SchemaFormat, json_object=ObjectFormat, text=PlainFormat)
+TextFormat: Any = _one_of(text=PlainFormat, json_schema=NamedSchema, json_object=ObjectFormat)
+No: Any = _only(False)
 Zero: Any = _only(0)
-Medium: Any = _only("medium")
 ToolChoice: Any = _only("auto", "none")
 
 
 class TextOptions(Part):
     format: TextFormat = PlainFormat()
-    verbosity: Medium = "medium"
+    verbosity: Literal["low", "medium", "high"] = "medium"
 
 
 class Reasoning(Part):
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
-    summary: Literal["auto"] | None = None
+    summary: Literal["auto", "concise", "detailed"] | None = None
+    generate_summary: Literal["auto", "concise", "detailed"] | None = None
+    context: str = ""
+
+
+class CacheOptions(Echoed):
+    prewarm: No = False  # it asks for no answer, and we would research one
 
 
 class StreamOptions(Part):
@@ -259,13 +275,15 @@ class Creation(Part):
     metadata: dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]] = Field(
         {}, max_length=16
     )
+    parallel_tool_calls: bool = True
 
-    # What clients send by default, and hints that change no answer
-    temperature: One = 1
-    top_p: One = 1
+    # Hints, which promise the caller nothing
+    temperature: float = Field(1, ge=0, le=2)
+    top_p: float = Field(1, ge=0, le=1)
     top_logprobs: Zero = 0
-    parallel_tool_calls: Yes = True
-    include: list[Literal["reasoning.encrypted_content", "web_search_call.action.sources"]] = []
+    include: list[str] = []
+    context_management: list[dict[str, Any]] = []
+    prompt_cache_options: CacheOptions = CacheOptions()
     truncation: Literal["auto", "disabled"] = "auto"
     service_tier: str = ""
     prompt_cache_key: str = ""

@@ -17,16 +17,19 @@ from ray_agents.server.callers import Caller
 from ray_agents.server.conversation import Conversation, instructions_in, read_conversation
 from ray_agents.server.errors import Refusal
 from ray_agents.server.policy import ANY_MODEL, OLD_NAMES, Policy
-from ray_agents.server.request import Creation, Function, NamedSchema, SchemaFormat, WebSearch
+from ray_agents.server.request import (
+    WEB_SEARCH,
+    Creation,
+    Function,
+    NamedSchema,
+    ObjectFormat,
+    SchemaFormat,
+    WebSearch,
+)
 from ray_agents.tools import BUILT_IN
 
 SEARCH_TOKENS = {"low": 1000, "medium": 4000, "high": 8000}
-TOOLS = {
-    "web_search": "search",
-    "web_search_preview": "search",
-    "fetch_url": "fetch_url",
-    "sandbox": "run_code",
-}
+TOOLS = {**dict.fromkeys(WEB_SEARCH, "search"), "fetch_url": "fetch_url", "sandbox": "run_code"}
 
 
 async def start_run(body: Creation, caller: Caller) -> Run:
@@ -98,7 +101,14 @@ def _tools(body: Creation, policy: Policy, level: Level) -> tuple[str, ...]:
     listed = [TOOLS[tool.type] for tool in body.tools if tool.type in TOOLS]
     if "run_code" in listed and not any("run_code" in offered.tools for offered in policy.levels()):
         raise Refusal(400, "This server offers no level with a sandbox.", "tools")
-    return tuple(dict.fromkeys([*level.tools, *listed, *(["load_skill"] if body.skills else [])]))
+    tools = dict.fromkeys([*level.tools, *listed, *(["load_skill"] if body.skills else [])])
+    if any(isinstance(tool, WebSearch) and not tool.external_web_access for tool in body.tools):
+        ours = policy.settings  # a role may have tools that its level lacks
+        roles = (body.role, ours.role, body.fanout, ours.fanout, level.fanout, ours.researchers)
+        if any(roles) or "spawn_agent" in tools:
+            raise Refusal(400, "`external_web_access: false` needs one lead agent without a role.", "tools")
+        tools.pop("fetch_url", None)
+    return tuple(tools)
 
 
 def _middleware(
@@ -123,6 +133,7 @@ def _middleware(
     if not (model := models.get("model") or resolve_models(settings, level, ()).specs["main"]).plans:
         raise Refusal(400, f"{model.name} cannot call functions.", "tools")
     own = to_jsonable_python({"functions": schemas, "carried": talk.carried, "passages": talk.passages})
+    own["parallel"] = body.parallel_tool_calls
     return {
         "middleware": [functions.NAME, *chain],
         "middleware_options": settings.middleware_options | {functions.NAME: own},
@@ -136,4 +147,5 @@ def _schema(body: Creation) -> dict[str, Any] | None:
     if isinstance(body.text.format, NamedSchema):
         with Refusal.of("text.format"):
             return schema_of(body.text.format.value)
-    return None
+    wants_json = any(isinstance(given, ObjectFormat) for given in (body.response_format, body.text.format))
+    return {"type": "object"} if wants_json else None

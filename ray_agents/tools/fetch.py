@@ -122,7 +122,7 @@ async def _fetch_from_web(agent: Agent, typed: str) -> Page:
 
     async def download() -> dict[str, Any]:
         guard = Guard.of(sources.allow_hosts, public=bool(sources.search) or not sources.has_documents)
-        downloader = await agent.shared.get(open_downloader, guard)
+        downloader = await agent.shared.get(open_downloader, guard, sources.fetch_proxy)
         fetcher = Fetcher(downloader, agent.once, lambda key, interval: agent.host.ask(Pace(key, interval)))
         page = await fetcher.read(url)
         for warning in page.warnings:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+import aiohttp
 import anyio
 from protego import Protego
 from yarl import URL
@@ -15,6 +16,7 @@ from ray_agents.documents.document import Document
 from ray_agents.web.content import read_download
 from ray_agents.web.download import USER_AGENT, Download, Downloader, open_downloader
 from ray_agents.web.guard import Guard
+from ray_agents.web.refresh import refresh_target
 
 MAX_BYTES = 25 * 2**20
 MAX_ROBOTS_BYTES = 500 * 2**10  # what RFC 9309 asks a crawler to read
@@ -65,17 +67,21 @@ class Fetcher:
         self, first: URL, max_bytes: int, before: Callable[[URL], Awaitable[None]] | None = None
     ) -> Download:
         url, seconds_left = first, TIMEOUT
+        cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)  # they last for this one fetch
         for _ in range(MAX_REDIRECTS + 1):
             self.downloader.check(url)
             if before:
                 await before(url)
             started = time.monotonic()
-            download = await self.downloader.get(url, max_bytes, seconds_left)
+            download = await self.downloader.get(url, max_bytes, seconds_left, cookies)
             seconds_left -= time.monotonic() - started
-            if download.status not in _REDIRECTS or not (location := download.headers.get("location")):
+            moved = download.status in _REDIRECTS
+            if not (location := download.headers.get("location") if moved else refresh_target(download)):
                 return download
             try:
                 url = parse_url(str(url.join(URL(location))))
+                if not moved and url == download.url:  # a page that only reloads itself
+                    return download
             except ValueError:
                 raise ToolError(f"Cannot fetch {url}: it redirects to something that is not a URL.") from None
         raise ToolError(f"Cannot fetch {first}: it redirects more than {MAX_REDIRECTS} times.")
@@ -101,7 +107,7 @@ class Fetcher:
         return download.body[:MAX_ROBOTS_BYTES].decode("utf-8-sig", errors="replace")
 
 
-async def read_url(url: str, allow_hosts: Iterable[str] = ()) -> Document:
+async def read_url(url: str, allow_hosts: Iterable[str] = (), use_proxy: bool = False) -> Document:
     """One page as an agent would get it. Raises `ToolError`, or `UsageError` for bad `allow_hosts`."""
     robots: dict[str, str] = {}
 
@@ -113,5 +119,5 @@ async def read_url(url: str, allow_hosts: Iterable[str] = ()) -> Document:
     async def pace(key: str, interval: float) -> None:
         """A single page has nobody to take turns with."""
 
-    async with open_downloader(Guard.of(allow_hosts)) as downloader:
+    async with open_downloader(Guard.of(allow_hosts), use_proxy) as downloader:
         return await Fetcher(downloader, once, pace).read(parse_url(url))

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import httpx
 from httpx_aiohttp import HttpxAiohttpClient
 
+from ray_agents.models.network import UNTRUSTED, trusted_certificates
 from ray_agents.web.backends import KEY_NAMES, Hit, Query, SearchError
 from ray_agents.web.filters import earliest, excluded, included, period, with_sites
 
@@ -18,7 +19,8 @@ MAX_REPLY_BYTES = 5_000_000
 
 
 def open_client() -> httpx.AsyncClient:
-    return HttpxAiohttpClient(timeout=httpx.Timeout(None, connect=10))  # the caller sets a deadline
+    timeout = httpx.Timeout(None, connect=10)  # the caller sets a deadline
+    return HttpxAiohttpClient(timeout=timeout, verify=trusted_certificates())
 
 
 class Service(ABC):
@@ -53,6 +55,8 @@ class Service(ABC):
         except httpx.HTTPError as error:
             # The transport reports a connection that broke after the request as a failure to connect.
             unsent = isinstance(error, httpx.ConnectTimeout) or hasattr(error.__cause__, "os_error")
+            if hasattr(error.__cause__, "certificate_error"):
+                raise SearchError(f"the certificate of {self.url} is not trusted. {UNTRUSTED}") from None
             raise SearchError(
                 f"no reply from {self.url}: {error}", retry_after=0, billed=not unsent
             ) from None

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from ray_agents.core.errors import ModelError
-from ray_agents.models import client, tls
+from ray_agents.models import client, network
 from tests.models.wiring import KEY, both_ways, complete, delta, error_from, events, protocols
 from tests.support.clouds import tls_for
 from tests.support.model_server import Cut, Fail, ModelServer, Raw, Silence
@@ -105,7 +105,7 @@ async def test_a_company_s_certificate_is_trusted_from_the_system_s_store_or_a_f
             await complete("chat/m", server.url)
         assert (caught.value.kind, caught.value.billed) == ("denied", False)
 
-        tls._context.cache_clear()
+        network._context.cache_clear()
         with monkeypatch.context() as system:
             system.setattr(
                 ssl.SSLContext, "set_default_verify_paths", lambda c: c.load_verify_locations(file)

@@ -8,29 +8,30 @@ import anyio
 import pytest
 from huggingface_hub import hf_hub_download
 
+from ray_agents import Middleware
+from ray_agents.catalog.levels import load_level
 from ray_agents.core.errors import ModelError
 from ray_agents.core.messages import Message, Request, ToolCall
 from ray_agents.core.specs import ModelSpec
 from ray_agents.models.client import connect, http_client
 from ray_agents.models.convert import convert
 from ray_agents.models.local import serve_local
+from ray_agents.models.providers import resolve
 from tests.models.official import read_by_sdk, read_by_us
-from tests.models.wiring import SEARCH, answered, body_of, both_ways, complete, protocols
-from tests.support.local_model import REPO, WINDOW, local_model  # noqa: F401
+from tests.models.wiring import FACT, SEARCH, answered, body_of, both_ways, complete, protocols
+from tests.support.local_model import REPO, TINY, WINDOW, local_model  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
 STORY = Request("Be helpful.", (Message("user", "Tell a long story about the sea."),), max_output_tokens=8)
 
-# The model's own template drops tools, so the test of calls gives it one that shows them.
+# The model's own template drops tools. This one shows them and, as SmolLM3's does, leaves out past calls.
 TEMPLATE = """\
 {%- if tools %}<|im_start|>system
 Call a tool for every question. Tools: {{ tools | map(attribute='function') | list | tojson }}<|im_end|>
 {% endif %}
 {%- for m in messages %}<|im_start|>{{ 'user' if m.role == 'tool' else m.role }}
-{{ m.content or '' }}
-{%- for c in m.tool_calls or [] %}<tool_call>{"name": "{{ c.function.name }}", "arguments": \
-{{ c.function.arguments | tojson }}}</tool_call>{% endfor %}<|im_end|>
+{{ m.content or '' }}<|im_end|>
 {% endfor %}
 {%- if add_generation_prompt %}<|im_start|>assistant
 {% endif %}"""
@@ -42,7 +43,7 @@ def url(request):
 
 
 @pytest.fixture(scope="module")
-def url_with_tools(tmp_path_factory, url):
+def with_tools(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
         (folder / name).symlink_to(Path(hf_hub_download(REPO, name)))
@@ -50,9 +51,14 @@ def url_with_tools(tmp_path_factory, url):
     (folder / "tokenizer_config.json").unlink()
     (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"chat_template": TEMPLATE}))
     convert(folder, folder / "tools.gguf")
-    with serve_local(f"local/{folder}/tools.gguf", WINDOW) as url:
-        yield url
+    yield f"local/{folder}/tools.gguf"
     (folder / "tools.gguf").unlink()
+
+
+@pytest.fixture(scope="module")
+def url_with_tools(with_tools):
+    with serve_local(with_tools, 4096) as url:
+        yield url
 
 
 @protocols
@@ -118,3 +124,33 @@ async def test_requests_queue_without_timing_out(url):
         for _ in range(12):
             group.start_soon(one)
     assert [reply.tokens.output for reply in replies] == [3] * 12
+
+
+async def test_a_model_whose_template_has_tools_runs_the_loop(with_tools, ask):
+    assert resolve(with_tools).plans and not resolve(TINY).plans
+    level = replace(load_level("low"), max_output_tokens=96, tools=("search",))
+    result = await ask(with_tools, effort=level, max_steps=1)
+    assert (result.status, result.usage.tool_calls) == ("completed", 1)
+
+
+async def test_the_main_job_fits_a_window_that_nobody_has_stated(url_with_tools, ask, tmp_path):
+    class Searches(Middleware):
+        """So small a model cannot plan, so its first reply is replaced. Every request is really sent."""
+
+        async def call_model(self, agent, request, proceed):
+            reply = await proceed(request)
+            seen.append((agent.model.context_window, reply.tokens.input))
+            turn = Message("assistant", calls=(ToolCall("a", "search", {"query": "harbour tides"}),))
+            return replace(reply, message=turn, truncated=False) if len(seen) == 1 else reply
+
+    seen = []
+    (tmp_path / "tides.md").write_text(
+        "".join(f"# Harbour {n}\n\n{f'{FACT} {n}. ' * 40}\n\n" for n in range(50))
+    )
+    level = replace(load_level("medium"), max_output_tokens=32)
+    result = await ask(
+        "chat/m", base_url=url_with_tools, effort=level, middleware=[..., Searches()], max_steps=2
+    )
+    assert (result.status, result.usage.tool_calls >= 1) == ("completed", True)
+    assert {window for window, _ in seen} == {4096}
+    assert seen[0][1] + 300 < seen[1][1] < 3072

@@ -43,7 +43,7 @@ except UsageError as error:
 """
 
 
-class OrchestratorClient(BaseHTTPRequestHandler):
+class Hub(BaseHTTPRequestHandler):
     """A model hub with one repository, whose every file holds its own name."""
 
     files = ("README.md", "m-F16.gguf", "m-Q4_K_M.gguf", "m-Q8_0.gguf", "mmproj-Q4_K_M.gguf")
@@ -51,6 +51,7 @@ class OrchestratorClient(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
         listing = {"id": "owner/m", "siblings": [{"rfilename": file} for file in self.files]}
+        listing["gguf"] = {"chat_template": "{% if tools %}…{% endif %}"}
         content = (json.dumps(listing) if "/api/" in self.path else self.path.rpartition("/")[2]).encode()
         self.send_response(200 if "/owner/m" in self.path else 404)
         self.send_header("content-length", str(len(content)))
@@ -68,13 +69,13 @@ class OrchestratorClient(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(tmp_path):
-    def find(name):
+    def find(name, script=FIND):
         env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
         env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-        return subprocess.run([sys.executable, "-c", FIND, name], env=env, capture_output=True, text=True)
+        return subprocess.run([sys.executable, "-c", script, name], env=env, capture_output=True, text=True)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), OrchestratorClient) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.paths, server.find = [], find
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -89,6 +90,12 @@ def test_a_download_is_announced_and_happens_once(hub):
     again = hub.find("local/owner/m")
     assert (again.stdout, again.stderr, hub.paths) == (first.stdout, "", [])
     assert hub.find("local/owner/m:q8_0").stdout == "m-Q8_0.gguf\n"
+
+
+def test_whether_a_model_uses_tools_is_known_before_its_weights_come(hub):
+    script = "import sys; from ray_agents.models.providers import resolve; print(resolve(sys.argv[1]).plans)"
+    assert hub.find("local/owner/m", script).stdout == "True\n"
+    assert not any(".gguf" in path for path in hub.paths)
 
 
 @pytest.mark.parametrize(

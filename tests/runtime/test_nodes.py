@@ -39,6 +39,12 @@ def test_ultra_spreads_over_the_nodes_from_the_command_line(nodes, docs):
     assert len(result["findings"][0]["agents"]) == 50
 
 
+def test_doctor_lists_the_nodes_and_their_versions(nodes):
+    lines = cli_json("doctor", "--address", nodes.address, "--search", "none")
+    cluster, versions = (line["text"] for line in lines if line["topic"] == "ray")
+    assert "3 alive" in cluster and versions.startswith("3 with Python 3.") and "ray-agents 0." in versions
+
+
 async def test_agents_on_other_nodes_use_the_caller_s_cloud_credentials(nodes, tmp_path, monkeypatch):
     with TokenServer() as tokens, ModelServer(["In 1932."]) as server:
         tokens.service_account(tmp_path / "account.json")

@@ -147,11 +147,11 @@ def test_what_we_lack_is_refused_by_name():
         "profile": {"profile": {"type": "custom", "id": "x"}},
         "docs": {"docs": "."},
         "base_url": {"base_url": "nowhere"},
-        "temperature": {"temperature": 0.2},
+        "top_logprobs": {"top_logprobs": 5},
+        "prompt_cache_options.prewarm": {"prompt_cache_options": {"prewarm": True}},
         "tool_choice": {"tool_choice": {"type": "web_search"}},
         "reasoning.depth": {"reasoning": {"depth": 1}},
         "tools[1].type": {"tools": [search, {"type": "finance_search"}]},
-        "tools[0].user_location": {"tools": [search | {"user_location": {"country": "NO"}}]},
         "tools[0].filters.last_updated_after_filter": {
             "tools": [search | {"filters": {"last_updated_after_filter": "1/1/2020"}}]
         },

@@ -143,6 +143,7 @@ class ModelServer:
         self.rejected = []  # why requests were refused before the script saw them
         self.tokens = Counted()
         self.models = ()  # what it lists
+        self.listed = {}  # more fields for each of those
         self._errors, self._ids = [], itertools.count(1)
         self._lock, self._stopped = threading.Lock(), threading.Event()
 
@@ -271,7 +272,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(200, json.dumps({"data": [{"id": name} for name in self.server.owner.models]}).encode())
+        server = self.server.owner
+        self._send(200, json.dumps({"data": [{"id": n, **server.listed} for n in server.models]}).encode())
 
     def do_POST(self):
         server = self.server.owner

@@ -1,9 +1,13 @@
-"""Which certificates are trusted, for models, searches and pages alike."""
+"""A company's network: its certificates and its proxy, for models, searches and pages alike."""
 
+import ipaddress
 import os
 import ssl
 import sys
+import urllib.request
 from functools import lru_cache
+
+import httpx
 
 from ray_agents.core.errors import UsageError
 
@@ -32,3 +36,19 @@ def _context(file: str | None, folder: str | None) -> ssl.SSLContext:
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(certifi.where())
     return context
+
+
+def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    """The proxy that the usual variables name for `url`. Loopback never has one."""
+    try:
+        loopback = ipaddress.ip_address(url.host).is_loopback
+    except ValueError:
+        loopback = url.host == "localhost"
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if loopback or not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith("http"):
+        raise httpx.ProxyError("only HTTP proxies work: change or unset the proxy variable")
+    return httpx.Proxy(proxy)
