@@ -22,9 +22,10 @@ from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec
 from ray_agents.core.verdicts import Verdict
 from ray_agents.driver.prepare import prepare_node
-from ray_agents.findings.checkers import BATCH_CHARACTERS, EntailmentChecker, batches, consult
+from ray_agents.findings.checkers import BATCH_CHARACTERS, batches, consult
 from ray_agents.findings.checks import Checked, Known, check_claim
 from ray_agents.findings.entailment import entail, entailment_model
+from ray_agents.findings.local_checker import EntailmentChecker
 from ray_agents.findings.review import chat_checker
 from ray_agents.orchestrator.ledger import Ledger
 from ray_agents.worker.build import AgentBuilder
@@ -124,7 +125,7 @@ async def check_items(
                 dict(zip(asked, await _consult(checker, asked), strict=True)) if checker and asked else {}
             )
             for each in checked:
-                yield each.with_opinion(opinions.get(each.claim, Verdict())).verdict
+                yield each.with_opinion(opinions.get(each.claim, Verdict()))
 
 
 def _by_code(items: Sequence[Item]) -> list[Checked]:

@@ -1,4 +1,4 @@
-"""The built-in checkers, a local entailment model and a chat model, and how any checker is called."""
+"""Calling a checker in batches, and the checker that asks a chat model."""
 
 import asyncio
 import inspect
@@ -13,14 +13,11 @@ from ray_agents.core.errors import RayAgentsError
 from ray_agents.core.evidence import Evidence, Passage, escape_markers, render
 from ray_agents.core.messages import JsonSchema
 from ray_agents.core.verdicts import Support, Verdict
-from ray_agents.findings.checks import Known, check_claim
-from ray_agents.findings.entailment import Entailment
-from ray_agents.findings.spans import cover, narrowest, pieces_of, span_text
+from ray_agents.findings.spans import narrowest, span_text
 
 BATCH_CLAIMS = 20
 BATCH_CHARACTERS = 24_000  # of claims and evidence
 LONGEST_PASSAGE = 6000  # characters. Of a longer one, a chat model is shown the sentences that matter.
-PREMISE_CHARACTERS = 1200  # the local model is slow on more, and no better
 
 _SCHEMA: JsonSchema = {
     "type": "object",
@@ -49,41 +46,6 @@ _SCORES = {
     "unsupported": (0.0, 0.3),
     "contradicted": (0.0, 0.1),
 }
-
-
-@dataclass(frozen=True)
-class EntailmentChecker:
-    """Asks a small model whether the closest sentences entail a claim, and weighs that with the words."""
-
-    entail: Callable[[list[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
-
-    async def check(self, claims: Sequence[Claim]) -> list[Verdict]:
-        premises = await asyncio.to_thread(list, map(_premise, claims))
-        judged = await self.entail(
-            [(premise, claim.text) for premise, claim in zip(premises, claims, strict=True)]
-        )
-        return await asyncio.to_thread(list, map(_weigh, claims, premises, judged))
-
-
-def _premise(claim: Claim) -> str:
-    pieces = [piece for passage in claim.evidence for piece in pieces_of(passage.text, passage.context)]
-    chosen = cover(claim.text, pieces, least=1)[:5] or pieces[:3]
-    lines = [*(p.title for p in claim.evidence[:1]), *(line for p in chosen for line in (*p.header, p.text))]
-    return " ".join(filter(None, dict.fromkeys(lines)))[:PREMISE_CHARACTERS]
-
-
-def _weigh(claim: Claim, premise: str, model: Entailment) -> Verdict:
-    words = check_claim(claim, Known()).verdict
-    if words.unsupported_figures or "|" in premise or "|" in claim.text:
-        return Verdict()  # it can neither calculate nor read a table
-    score = 0.75 * words.score + 0.25 * model.entails
-    if model.contradicts > 0.95 and words.score > 0.6:
-        return Verdict("contradicted", score / 2)
-    if model.entails > 0.8 and not words.flag:
-        return Verdict("supported", score)
-    if model.entails < 0.05 and words.score < 0.4:
-        return Verdict("unsupported", score)
-    return Verdict("partial" if model.entails < 0.5 else "unchecked", score)
 
 
 @dataclass(frozen=True)

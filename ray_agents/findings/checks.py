@@ -7,11 +7,11 @@ from ray_agents.core.checker import Claim
 from ray_agents.core.evidence import Cited, Finding, Passage, strip_markers
 from ray_agents.core.statements import Stated, stated_in
 from ray_agents.core.table import cell_text
-from ray_agents.core.verdicts import Support, Verdict
+from ray_agents.core.verdicts import Verdict
 from ray_agents.findings.figures.audit import Audit, audit_figures, joined
 from ray_agents.findings.wording import judge_wording, overlap, stem, stems, vocabulary
 
-WRONG_FIGURE = 0.6  # what is left of the score of a statement that has one
+CONTRADICTED = 0.25  # what is left of the score of a statement whose source has another figure
 UNCITED_EVIDENCE = 3  # passages that an uncited statement is compared with
 
 _DEFAULT_FLAGS = {
@@ -42,20 +42,24 @@ class Checked:
 
     @property
     def settled(self) -> bool:
-        """No checker could change the verdict."""
-        return bool(self.verdict.unsupported_figures) or not self.claim.evidence
+        """No checker could add to the verdict."""
+        wrong = self.verdict.unsupported_figures and self.verdict.support == "contradicted"
+        return bool(wrong) or not self.claim.evidence
 
-    def with_opinion(self, opinion: Verdict) -> "Checked":
-        """An uncited statement may be a conclusion, so a checker can only bear it out or contradict it."""
-        if opinion.support == "unchecked" and not opinion.score:
-            return self
+    def with_opinion(self, opinion: Verdict) -> Verdict:
+        """A checker overrules the words, but not the figures."""
+        own = self.verdict
+        if opinion == Verdict() or (opinion.support == "unchecked" and own.support == "supported"):
+            return own
+        if own.unsupported_figures:
+            return replace(own, score=min(own.score, opinion.score))
+        # An uncited statement may be a conclusion, so it can only be borne out or contradicted.
         if opinion.support == "unchecked" or (
             not self.cited and opinion.support in ("partial", "unsupported")
         ):
-            return replace(self, verdict=replace(self.verdict, score=opinion.score))
+            return replace(own, score=opinion.score)
         flag = " ".join(opinion.flag.split())[:300] or _DEFAULT_FLAGS.get(opinion.support, "")
-        flag = flag or (self.verdict.flag if opinion.support == "partial" else "")
-        return replace(self, verdict=replace(opinion, flag=flag))
+        return replace(opinion, flag=flag or own.flag * (opinion.support == "partial"))
 
 
 def check_statements(stated: Sequence[Stated], known: Known) -> list[Checked]:
@@ -97,10 +101,8 @@ def check_finding(finding: Finding, known: Known) -> Checked:
     )
     if wrong := [audit for audit in audits if audit.unsupported]:
         flag = "; ".join(f"{audit.stated.header}: {audit.flag}" for audit in wrong)
-        figures = tuple(dict.fromkeys(figure for audit in wrong for figure in audit.unsupported))
-        support: Support = "contradicted" if any(audit.instead for audit in wrong) else "unsupported"
         return Checked(
-            claim, Verdict(support, overlap(whole, claim.evidence).score * WRONG_FIGURE, flag, figures)
+            claim, replace(_wrong_figures(joined(audits, whole.stated), claim.evidence), flag=flag)
         )
     whole.excused.update(whole.open)
     return Checked(claim, judge_wording(whole, finding.passages, known.has_term))
@@ -109,10 +111,7 @@ def check_finding(finding: Finding, known: Known) -> Checked:
 def _checked(audit: Audit, evidence: tuple[Passage, ...], known: Known) -> Checked:
     cited = bool(audit.stated.passages)
     if audit.unsupported:
-        score = overlap(audit, evidence).score * WRONG_FIGURE
-        verdict = Verdict(
-            "contradicted" if audit.instead else "unsupported", score, audit.flag, audit.unsupported
-        )
+        verdict = _wrong_figures(audit, evidence)
     else:
         verdict = judge_wording(audit, evidence, known.has_term)
         if not cited and verdict.support != "supported":
@@ -121,6 +120,16 @@ def _checked(audit: Audit, evidence: tuple[Passage, ...], known: Known) -> Check
     text = f"{header}\n{audit.stated.text}" if header.startswith("|") else audit.stated.text
     worked = tuple(audit.mentions[i].figure.written for i in audit.values if i not in audit.copied)
     return Checked(Claim(text, evidence), verdict, cited, worked)
+
+
+def _wrong_figures(audit: Audit, evidence: Sequence[Passage]) -> Verdict:
+    found = overlap(audit, evidence)
+    if audit.instead:
+        return Verdict("contradicted", found.score * CONTRADICTED, audit.flag, audit.unsupported)
+    in_part = found.share > 0.6 and (
+        audit.copied or all(audit.mentions[i].figure.is_year for i in audit.open)
+    )
+    return Verdict("partial" if in_part else "unsupported", found.score, audit.flag, audit.unsupported)
 
 
 def _closest(stated: Stated, passages: Sequence[Passage]) -> tuple[Passage, ...]:

@@ -20,9 +20,10 @@ from ray_agents.core.meter import CallInfo
 from ray_agents.core.statements import Stated
 from ray_agents.core.text import json_bytes
 from ray_agents.core.verdicts import Verdict
-from ray_agents.findings.checkers import BATCH_CHARACTERS, ChatChecker, EntailmentChecker, batches, consult
+from ray_agents.findings.checkers import BATCH_CHARACTERS, ChatChecker, batches, consult
 from ray_agents.findings.checks import Checked, Known, check_finding, check_statements
 from ray_agents.findings.entailment import entailment_model
+from ray_agents.findings.local_checker import EntailmentChecker
 
 T = TypeVar("T")
 
@@ -108,7 +109,7 @@ async def with_checker(agent: Agent, checked: Sequence[Checked]) -> list[Verdict
                 tasks.start_soon(work)
     if failures or in_time.cancelled_caught:
         agent.warn(f"{_UNFINISHED} {failures[0] if failures else 'Time ran out.'}")
-    return [each.with_opinion(opinions.get(_key(each.claim), Verdict())).verdict for each in checked]
+    return [each.with_opinion(opinions.get(_key(each.claim), Verdict())) for each in checked]
 
 
 def chat_checker(agent: Agent) -> ChatChecker:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 from ray_agents.core.evidence import Passage
 from ray_agents.core.text import words
@@ -17,7 +18,8 @@ from ray_agents.findings.spans import Piece, cover, pieces_of
 NAME_WEIGHT, FIGURE_WEIGHT = 2, 3  # in words
 STEM = 5  # letters: words that start alike for so long are taken as one, in any language
 
-_WORD = re.compile(r"\w[\w&.'’-]*\w|\w")
+_WORD = re.compile(r"\w[\w&.'’-]*\w|\S")
+_SCRAP = re.compile(r"[a-z]|st|nd|rd|th|fy")  # what is left of "U.S.", "19th" or "FY2022"
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,23 @@ class Overlap:
 
 def overlap(audit: Audit, passages: Sequence[Passage]) -> Overlap:
     said = audit.without_figures
-    ours = [term for term in dict.fromkeys(terms(said)) if term not in STOP_WORDS]
+    ours = [
+        term for term in dict.fromkeys(terms(said)) if term not in STOP_WORDS and not _SCRAP.fullmatch(term)
+    ]
     theirs = [vocabulary(passage) for passage in passages]
     missing = [term for term in ours if not any(stem(term) in each for each in theirs)]
     names = _names(said)
-    lost, held = len(audit.unsupported), len(audit.values)
     weight = {term: NAME_WEIGHT if term in names else 1 for term in ours}
-    total = sum(weight.values()) + FIGURE_WEIGHT * (lost + held)
-    share = 1 - (sum(weight[term] for term in missing) + FIGURE_WEIGHT * lost) / total if total else 0.0
+    lost, held = ({audit.mentions[i].figure.amount for i in each} for each in (audit.open, audit.values))
+    # Any text has a 2 in it, so a figure that is found counts for as much as it has digits.
+    found = sum(min(FIGURE_WEIGHT, sum(map(str.isdigit, amount)) or 1) for amount in held)
+    total = sum(weight.values()) + found + NAME_WEIGHT * len(lost)
+    share = (found + sum(weight.values()) - sum(map(weight.__getitem__, missing))) / total if total else 0.0
     # A missing word may be a paraphrase. A missing name or figure seldom is.
-    facts = lost + sum(term in names for term in missing)
-    return Overlap(ours, missing, names, share, share / (1 + 0.25 * math.log1p(facts)))
+    facts = len(lost) + len(
+        {*names.values()} - {names[term] for term in ours if term in names and term not in missing}
+    )
+    return Overlap(ours, missing, names, share, share / (1 + 0.3 * math.log1p(facts)))
 
 
 def judge_wording(audit: Audit, passages: Sequence[Passage], is_known: Callable[[str], bool]) -> Verdict:
@@ -98,15 +106,20 @@ def stem(term: str) -> str:
 
 
 def _names(text: str) -> dict[str, str]:
-    """Capitalised words, but for a first word, and codes that mix letters and digits."""
+    """Runs of capitalised words, but for a first word, and codes that mix letters and digits."""
     return {
-        term: word
-        for index, word in enumerate(_WORD.findall(text))
-        if (index and word[0].isupper())
-        or (not word.isdigit() and any(c.isupper() or c.isdigit() for c in word[1:]))
-        for term in terms(word)
-        if term not in STOP_WORDS
+        term: name
+        for capitalised, run in groupby(_WORD.finditer(text.lstrip("| *")), _is_name)
+        for name in [" ".join(word[0] for word in run)] * capitalised
+        for term in terms(name)
+        if term not in STOP_WORDS and not _SCRAP.fullmatch(term)
     }
+
+
+def _is_name(word: re.Match[str]) -> bool:
+    written = word[0]
+    coded = not written.isdigit() and any(c.isupper() or c.isdigit() for c in written[1:])
+    return coded or (word.start() > 0 and written[0].isupper())
 
 
 def _negated(said: str, found: Overlap, span: Sequence[Piece]) -> bool:
