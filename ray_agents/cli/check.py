@@ -21,6 +21,9 @@ def check(
         Path, typer.Argument(metavar="FILE", help="A .jsonl or .csv of id, claim, evidence, or -.")
     ],
     options: dict[str, Any],
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="Spread the work over this Ray cluster.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check claims against their evidence."""
@@ -35,7 +38,7 @@ def check(
     account, counts, claims = Account(), Counter[str](), iter(items)
 
     async def show() -> None:
-        async for verdict in check_items(items, options, account):
+        async for verdict in check_items(items, options | {"address": address}, account):
             id, claim, figures = next(ids), next(claims).claim, verdict.unsupported_figures
             counts[verdict.support] += 1
             support, score = verdict.support, verdict.score

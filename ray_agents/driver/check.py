@@ -1,11 +1,13 @@
 """Checking anyone's claims, with no run around them: no agent and no journal."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, Unpack
+from functools import partial
+from itertools import islice
+from typing import Any, Unpack
 
 from ray_agents.catalog.paths import home
 from ray_agents.config.checker import choose_checker
@@ -14,6 +16,7 @@ from ray_agents.config.options import check as checked_options
 from ray_agents.config.resolve import resolve_run
 from ray_agents.core import events as ev
 from ray_agents.core import host
+from ray_agents.core.agent import Agent
 from ray_agents.core.budget import Limits
 from ray_agents.core.checker import Checker, Claim
 from ray_agents.core.errors import RayAgentsError, UsageError, describe
@@ -27,10 +30,9 @@ from ray_agents.findings.checks import Checked, Known, check_claim
 from ray_agents.findings.entailment import entail, entailment_model
 from ray_agents.findings.local_checker import EntailmentChecker
 from ray_agents.findings.review import chat_checker
+from ray_agents.models.credentials import sign
 from ray_agents.orchestrator.ledger import Ledger
 from ray_agents.worker.build import AgentBuilder
-
-T = TypeVar("T")
 
 LONGEST_CLAIM = 20_000  # characters
 LONGEST_EVIDENCE = 1_000_000
@@ -52,7 +54,8 @@ def check(claims: Iterable[Claim | Mapping[str, Any]], **options: Unpack[Options
     Args:
         claims: Each is a `Claim`, or a mapping with "claim", "evidence" (a text or a list of texts), and
             perhaps the "question", whose figures count as known.
-        **options: `check_model`, and for a chat model `base_url`, `price` and `max_cost`.
+        **options: `check_model`; for a chat model `base_url`, `price` and `max_cost`; and `address`, to
+            spread the work over a Ray cluster.
 
     Returns:
         A verdict for each claim, in order.
@@ -104,6 +107,8 @@ class Account:
             self.spent += event.cost
 
     async def ask(self, request: host.Ask[Any]) -> Any:
+        if isinstance(request, host.Sign):
+            return await sign(request)
         assert isinstance(request, host.Reserve)
         room, reserved = self.ledger.room(USER), self.ledger.offer(USER, request)
         assert reserved
@@ -114,49 +119,72 @@ class Account:
 async def check_items(
     items: Sequence[Item], options: Mapping[str, Any], account: Account
 ) -> AsyncIterator[Verdict]:
-    """The verdicts, in order and as they come."""
-    settings = checked_options(configured_options() | {k: v for k, v in options.items() if v is not None})
-    async with _opened(settings, account) as (checker, size):
-        done = 0
-        for batch in batches([item.claim for item in items], size):
-            checked = await asyncio.to_thread(_by_code, items[done : (done := done + len(batch))])
-            asked = [each.claim for each in checked if not each.settled]
-            opinions = (
-                dict(zip(asked, await _consult(checker, asked), strict=True)) if checker and asked else {}
-            )
-            for each in checked:
-                yield each.with_opinion(opinions.get(each.claim, Verdict()))
+    """The verdicts, in order and as they come. Only an `address` in `options` joins a cluster."""
+    given = {name: value for name, value in options.items() if value is not None}
+    settings = checked_options(configured_options() | given)
+    choice = choose_checker(settings.check_model)
+    async with AsyncExitStack() as stack:
+        checker, size = choice.checker, BATCH_CHARACTERS
+        if choice.chat is not None:
+            # The address and price in the settings are those of the main model, which may be elsewhere.
+            elsewhere = _provider(settings.model or choice.chat) != _provider(choice.chat)
+            reach = checked_options(given | {"max_cost": settings.max_cost}) if elsewhere else settings
+            agent = await _payer(choice.chat, reach, account, await stack.enter_async_context(Resources()))
+            checker, size = chat_checker(agent), min(size, agent.model.context_window)
+        rest = iter(items)
+        parts = ([*islice(rest, len(batch))] for batch in batches([item.claim for item in items], size))
+        work = partial(_check_locally, entailment_model(choice.name))
+        async for checked in await stack.enter_async_context(
+            aclosing(_map(work, parts, given.get("address")))
+        ):
+            for verdict in await _with_opinions(checker, checked):
+                yield verdict
 
 
-def _by_code(items: Sequence[Item]) -> list[Checked]:
-    return [check_claim(item.claim, Known([item.question])) for item in items]
+async def _map(
+    work: Callable[[list[Item]], list[Checked]], parts: Iterable[list[Item]], address: str | None
+) -> AsyncGenerator[list[Checked]]:
+    if not address:
+        for part in parts:
+            yield await asyncio.to_thread(work, part)
+        return
+    from ray_agents.runtime.checking import map_on_cluster
+
+    async with aclosing(map_on_cluster(address, work, parts)) as results:
+        async for checked in results:
+            yield checked
 
 
-async def _consult(checker: Checker, claims: Sequence[Claim]) -> list[Verdict]:
+def _check_locally(model: str | None, items: list[Item]) -> list[Checked]:
+    """All that costs no money: the checks in code, and those of a local model."""
+    checked = [check_claim(item.claim, Known([item.question])) for item in items]
+    if not model:
+        return checked
+    checker = EntailmentChecker(lambda pairs: asyncio.to_thread(entail, model, pairs))
+    verdicts = asyncio.run(_with_opinions(checker, checked))
+    return [replace(each, verdict=verdict) for each, verdict in zip(checked, verdicts, strict=True)]
+
+
+async def _with_opinions(checker: Checker | None, checked: list[Checked]) -> list[Verdict]:
+    asked = [each.claim for each in checked if not each.settled]
     try:
-        return await consult(checker, claims)
+        opinions = dict(zip(asked, await consult(checker, asked), strict=True)) if checker and asked else {}
     except RayAgentsError:
         raise
     except Exception as error:
         raise RayAgentsError(f"The checker failed: {describe(error)}") from error
+    return [each.with_opinion(opinions.get(each.claim, Verdict())) for each in checked]
 
 
-@asynccontextmanager
-async def _opened(settings: Settings, account: Account) -> AsyncIterator[tuple[Checker | None, int]]:
-    """The checker, and how many characters it takes at once."""
-    choice = choose_checker(settings.check_model)
-    if model := entailment_model(choice.name):
-        yield EntailmentChecker(lambda pairs: asyncio.to_thread(entail, model, pairs)), BATCH_CHARACTERS
-    elif choice.chat is None:
-        yield choice.checker, BATCH_CHARACTERS
-    else:
-        reach = settings.model_dump(include=_REACH_A_MODEL - {"price"}) | {"price": settings.price}
-        run = resolve_run(
-            Settings(model=choice.chat, check_model=choice.chat, effort="fast", search=(), **reach)
-        )
-        account.ledger = Ledger(settings.max_cost)
-        async with Resources() as resources:
-            run = await prepare_node(replace(run, warnings=[]), home(), resources)
-            builder = AgentBuilder(run.spec, run.objects, resources, True)
-            agent = await builder.build(AgentSpec("check", USER, "", Cited(""), Limits()), account)
-            yield chat_checker(agent), min(BATCH_CHARACTERS, run.spec.models["check"].context_window)
+async def _payer(model: Any, settings: Settings, account: Account, resources: Resources) -> Agent:
+    """An agent that takes no steps, and only lends its meter to the checker."""
+    reach = {name: getattr(settings, name) for name in _REACH_A_MODEL}
+    run = resolve_run(Settings(model=model, check_model=model, effort="fast", search=(), **reach))
+    run = await prepare_node(run, home(), resources)
+    account.ledger = Ledger(settings.max_cost)
+    spec = AgentSpec("check", USER, "", Cited(""), Limits())
+    return await AgentBuilder(run.spec, run.objects, resources, True).build(spec, account)
+
+
+def _provider(model: object) -> str:
+    return str(getattr(model, "name", model)).partition("/")[0].lower()

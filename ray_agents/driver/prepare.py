@@ -14,6 +14,7 @@ from ray_agents.config.retrieval import encoders
 from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.resources import Resources
 from ray_agents.core.specs import RunSpec
+from ray_agents.findings.entailment import entailment_model
 from ray_agents.models.encoders import download
 from ray_agents.tools.code import check_sandbox
 
@@ -23,6 +24,8 @@ async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) 
     for job, model in encoders(spec.sources).items():
         if model.provider == "local":
             await anyio.to_thread.run_sync(download, job, model.name, abandon_on_cancel=True)
+    if checker := entailment_model(spec.check_model):  # loaded as a reranker is
+        await anyio.to_thread.run_sync(download, "rerank", checker, abandon_on_cancel=True)
     if spec.sources.has_documents:
         spec, skipped = await _prepare_documents(spec, resolved.objects, home)
         warnings = [*warnings, *skipped]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ray_agents.core.errors import UsageError
-from ray_agents.models.pretrained import load_pretrained
 
 LOCAL = "local"
 DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
@@ -26,14 +25,15 @@ def entailment_model(check_model: str, default: str = DEFAULT_MODEL) -> str | No
 
 def entail(model: str, pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
     """The probabilities for each (premise, hypothesis). It blocks, so call it in a thread."""
+    from ray_agents.models.encoders import load_encoder
+
     if not pairs:
         return []
-    encoder = load_pretrained("CrossEncoder", model)
+    encoder = load_encoder("CrossEncoder", model)
     columns = {label.lower(): index for index, label in encoder.model.config.id2label.items()}
     if "entailment" not in columns:
         raise UsageError(f"{model} is no entailment model: its labels are {', '.join(columns)}.")
     with _predicting:
-        encoder.float()  # half precision is many times slower on a CPU
         rows = encoder.predict(list(pairs), batch_size=8, apply_softmax=True, show_progress_bar=False)
     against = columns.get("contradiction")
     return [

@@ -32,7 +32,7 @@ class EntailmentChecker:
 
 
 def _pairs(claim: Claim) -> list[tuple[str, str]]:
-    """The claim, and then each of its clauses, with the sentences closest to it. The model cannot read tables."""
+    """The claim and each of its clauses, with the sentences closest to it. The model reads no tables."""
     pieces = [piece for passage in claim.evidence for piece in pieces_of(passage.text, passage.context)]
     pairs = []
     for index, text in enumerate([claim.text, *_clauses(claim.text)]):
@@ -67,13 +67,13 @@ def _weigh(claim: Claim, opinions: list[Entailment]) -> Verdict:
     score = 1 / (1 + math.exp(-(5 * (words.score - 0.6) + 0.4 * belief)))
     if words.unsupported_figures:  # they may have been worked out, which the model cannot follow
         return Verdict("unchecked", score)
-    if whole.contradicts > 0.95 and words.score > 0.5:
+    if whole.contradicts > 0.95 and words.score > 0.7:
         return Verdict("contradicted", score)
     if whole.entails > 0.5 and score > 0.6 and not words.flag:
         return Verdict("supported", score)
     if words.support == "supported" and whole.contradicts < 0.5:
         return Verdict()
-    if score < 0.03 and max(part.entails for part in parts) < 0.5 and words.score:
+    if score < 0.015 and max(part.entails for part in parts) < 0.5 and words.score:
         return Verdict("unsupported", score)
     in_part = whole.entails < 0.5 < max(part.entails for part in parts)
     return Verdict("partial" if in_part else "unchecked", score)

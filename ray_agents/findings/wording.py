@@ -55,7 +55,23 @@ def overlap(audit: Audit, passages: Sequence[Passage]) -> Overlap:
     facts = len(lost) + len(
         {*names.values()} - {names[term] for term in ours if term in names and term not in missing}
     )
-    return Overlap(ours, missing, names, share, share / (1 + 0.3 * math.log1p(facts)))
+    score = 0.7 * share / (1 + 0.3 * math.log1p(facts)) + 0.3 * _together(audit, ours, passages)
+    return Overlap(ours, missing, names, share, score)
+
+
+def _together(audit: Audit, ours: list[str], passages: Sequence[Passage]) -> float:
+    """The share of the words that stand with two of the others in a sentence, and so not by chance."""
+    wanted = {
+        *map(stem, ours),
+        *(term for known in audit.copied.values() for term in terms(known.figure.written)[:1]),
+    }
+    found: set[str] = set()
+    for passage in passages:
+        above = stems(f"{passage.title}\n{passage.context}")
+        for piece in pieces_of(passage.text, passage.context):
+            held = wanted & above.union(map(stem, piece.terms), *map(stems, piece.header))
+            found |= held if len(held) >= min(3, len(wanted)) else set()
+    return len(found) / (len(wanted) + len(audit.unsupported) or 1)
 
 
 def judge_wording(audit: Audit, passages: Sequence[Passage], is_known: Callable[[str], bool]) -> Verdict:

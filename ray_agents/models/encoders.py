@@ -121,14 +121,14 @@ def embed_locally(model: str, texts: Sequence[str], queries: bool) -> Any:
     if name == DEFAULTS["embed"]:
         with ThreadPoolExecutor(_cores) as pool:
             return list(pool.map(_default_embedder().embed, texts))
-    encoder = _load("SentenceTransformer", name)
+    encoder = load_encoder("SentenceTransformer", name)
     encode = encoder.encode_query if queries else encoder.encode_document
     with _one_at_a_time:
         return encode(list(texts), batch_size=8, show_progress_bar=False)
 
 
 def rerank_locally(model: str, query: str, texts: Sequence[str]) -> list[float]:
-    encoder = _load("CrossEncoder", model.removeprefix("local/"))
+    encoder = load_encoder("CrossEncoder", model.removeprefix("local/"))
     cut = {"processing_kwargs": {"text": {"max_length": _RERANKED_TOKENS, "truncation": True}}}
     # Small batches waste less on padding, which on a CPU costs as much as text.
     with _one_at_a_time:
@@ -137,7 +137,7 @@ def rerank_locally(model: str, query: str, texts: Sequence[str]) -> list[float]:
     return scores
 
 
-def _load(kind: Kind, name: str) -> Any:
+def load_encoder(kind: Kind, name: str) -> Any:
     model = load_pretrained(kind, name)
     import torch
 

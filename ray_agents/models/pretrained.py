@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -33,7 +34,9 @@ def _load(kind: Kind, name: str) -> Any:
     import transformers
 
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    make, folder = getattr(sentence_transformers, kind), Path(name).expanduser()
+    # Some weights are stored in half precision, which is many times slower on a CPU.
+    make = partial(getattr(sentence_transformers, kind), model_kwargs={"dtype": "float32"})
+    folder = Path(name).expanduser()
     try:
         try:
             return make(str(folder) if folder.is_dir() else name, local_files_only=True)
