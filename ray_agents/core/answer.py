@@ -45,6 +45,8 @@ async def report_answer(agent: Agent, reason: StopReason, reply: ev.ModelReplied
     """Check the last reply against what the agent retrieved: its citations, links and statements."""
     reply = reply or agent.state.last_reply
     assert reply
+    if reply.truncated and agent.state.draft:
+        reply = agent.state.draft
     answer, matched = _sound(agent, reply.message.text, agent.warn)
     checked = await _checked(agent, answer)
     agent.record(Finding(s.text, s.passages, (agent.id,), verdict=v) for s, v in checked if s.passages)

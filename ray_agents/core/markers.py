@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _SOURCE = r"(?:source|passage|citation|cite|ref(?:erence)?|quelle|fuente|fonte|来源|出典)[sn]?"
 _LABEL = rf"(?:(?i:{_SOURCE}|doc(?:ument)?s?|web|result)[.:_]? ?#?|[\^#]|S(?=\d))"
-_NUMBERS = rf"[1-9]\d{{0,4}}(?:\s*(?:[,;，、–&-]|,? and )\s*{_LABEL}?\d{{1,5}})*"
+_NUMBERS = rf"[1-9]\d{{0,4}}(?:\s*(?:[,;，、–&-]|,? and )\s*{_LABEL}?\d{{1,5}})*+"
 # Where in the source: "†L3-L5", ":0†source", ", p. 4", ": Table 2".
 _PART = r"(?:[^\W\d]{1,12}\.? |pp?\.|§ ?)\d[\w.–-]{0,12}|[A-Z][a-z]{5,20}(?: \w{1,20}){0,3}"
 _PLACE = rf"(?::\d+)?†[^\]】\n]{{0,200}}|(?:(?:[,;:] ?| (?=pp?\.|pages? |§))(?:{_PART})){{1,3}}"

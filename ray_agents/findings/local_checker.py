@@ -67,7 +67,8 @@ def _weigh(claim: Claim, opinions: list[Entailment]) -> Verdict:
     score = 1 / (1 + math.exp(-(5 * (words.score - 0.6) + 0.4 * belief)))
     if words.unsupported_figures:  # they may have been worked out, which the model cannot follow
         return Verdict("unchecked", score)
-    if whole.contradicts > 0.95 and words.score > 0.7:
+    # The model takes much that is merely unrelated for a contradiction, the more so in a long claim.
+    if whole.contradicts > 0.95 and words.score > (0.7 if opinions[1:] else 0.3):
         return Verdict("contradicted", score)
     if whole.entails > 0.5 and score > 0.6 and not words.flag:
         return Verdict("supported", score)

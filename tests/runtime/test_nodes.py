@@ -6,7 +6,7 @@ import types
 
 import pytest
 
-from ray_agents import Researcher, Role, UsageError, events
+from ray_agents import Researcher, Role, UsageError, check, events
 from ray_agents.testing import ScriptedModel, call
 from tests.support.chaos import play_round
 from tests.support.cli import cli_json, model_flags
@@ -136,3 +136,10 @@ async def test_researchers_on_a_frozen_node_are_cut_off_and_the_rest_is_merged(n
     assert (result.stop_reason, result.answer) == ("answered", "In 1932 [1].")
     assert {a.id: a.stop_reason for a in result.agents}[lost.agent] == "timeout"
     assert "did not respond" in str(result.warnings)
+
+
+def test_claims_are_checked_on_the_nodes_in_order(nodes):
+    claims = [{"claim": f"It has {n} piers.", "evidence": "It has 33 piers."} for n in range(13, 113)]
+    assert [v.support == "supported" for v in check(claims, address=nodes.address)] == [
+        n == 33 for n in range(13, 113)
+    ]

@@ -31,7 +31,7 @@ NEARBY = 6  # figures around a statement that it may have worked on without show
 SMALL = 12  # up to here a whole number may be the writer's own count: "three reasons"
 
 _NO_FIGURES = re.compile(
-    r"`[^`\n]+`|https?://\S+|(?<=\w)\[\d+\]|\*\*(?=[^\s\d(])|(?<=\S)\*\*|\*\*(?=\d\S*.*\*\*)|^\w+ \d\d?:(?= )"
+    r"`[^`\n]+`|https?://\S+|(?<=\w)(?:\[\d+\])+|\*\*(?=[^\s\d(])|(?<=\S)\*\*|\*\*(?=\d\S*.*\*\*)|^\w+ \d\d?:(?= )"
 )
 _FACTOR = re.compile(r"(?:[*×/÷]|\bx|\b(?:multipl|divid)\w+ (?:\w+ )?by) ?$")
 
