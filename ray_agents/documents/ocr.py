@@ -20,7 +20,9 @@ def is_installed() -> bool:
     return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
-def unread_warning(name: str, pages: list[int]) -> str:
+def unread_warning(name: str, pages: list[int], too_many: bool) -> str:
+    if is_installed() and too_many:
+        return f"{name} has more scans than are read from the web ({page_list(pages)}): save it as a file."
     if is_installed():
         return f"{name} has pages of pictures in which OCR found no text ({page_list(pages)})."
     return f"{name} has scanned pages or pictures that were not read ({page_list(pages)}). For OCR: {INSTALL}"

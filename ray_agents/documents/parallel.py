@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any
 from ray_agents.core.errors import UsageError, describe
 from ray_agents.documents import watchdog
 from ray_agents.documents.document import Document, Reader
-from ray_agents.documents.readers import is_plain, read_file, reader_for
+from ray_agents.documents.readers import is_plain, read_bytes, read_file, reader_for
 
 STALLED_SECONDS = 120.0  # without finishing a page, a record or a file
 MAX_PROCESSES = 32
@@ -64,24 +64,41 @@ def read_files(
             done.close()  # type: ignore[attr-defined]
 
 
+def read_apart(data: bytes, url: str, reader: Reader) -> list[Document]:
+    """As `read_bytes`, in another process, so that a download cannot crash or hold up an agent's actor."""
+    with tempfile.TemporaryDirectory(prefix="ray-agents-") as folder, closing(_Process()) as process:
+        (job := _Job(Path(folder, "download"), reader, None, Path(folder, "spool"), url)).path.write_bytes(
+            data
+        )
+        if problem := process.run(job).problem:
+            raise UsageError(problem.replace(str(job.path), url))
+        return list(job.results())
+
+
 @dataclass(frozen=True)
 class _Job:
     path: Path
     reader: Reader | None
     prepare: Prepare | None
     spool: Path  # results wait on disk, since a file of records may be larger than memory
+    url: str = ""  # of what `path` is a copy of
 
     def run(self) -> Reading:
         warnings: list[str] = []
         with self.spool.open("wb") as spool:
             try:
-                for document in read_file(self.path, self.reader):
+                for document in self._documents():
                     warnings += document.warnings
                     pickle.dump(self.prepare(document) if self.prepare else document, spool)
                     watchdog.progress()
             except UsageError as error:
                 return Reading(self.path, problem=str(error).encode(errors="replace").decode())
         return Reading(self.path, warnings=tuple(warnings))
+
+    def _documents(self) -> Iterator[Document]:
+        if self.url:
+            return read_bytes(self.path.read_bytes(), self.url, self.reader)
+        return read_file(self.path, self.reader)
 
     def results(self) -> Iterator[Any]:
         with self.spool.open("rb") as spool:
@@ -176,7 +193,7 @@ def serve() -> None:
     """The reading process. It ends when its input does."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a reader may print
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         request, seconds = pickle.load(sys.stdin.buffer)
         watchdog.start(seconds)
         try:

@@ -21,7 +21,7 @@ _PARAGRAPH_END = re.compile(
 _STOP = re.compile(rf"{_SENTENCE_END.pattern}|{_PARAGRAPH_END.pattern}|\n\n|\Z")
 # Where to cut a block that is too long, best first.
 _CUTS = (re.compile(r"\n\s*\n"), _PARAGRAPH_END, _SENTENCE_END, re.compile(r"\n"), re.compile(r"[\s，、；]"))
-_ROW = re.compile(r"(?<=\|)\n")  # a row is cut only if it is too long on its own
+_ROW = re.compile(r"\|[^|\n]*\n")  # a row is cut only if it is too long on its own
 _ROW_CUTS = (_ROW, *_CUTS)
 
 
@@ -84,6 +84,8 @@ def _belongs(block: Block, last: Block, size: int, more: int) -> bool:
         return size < MAX_BYTES
     if block.kind == "heading":
         return False
+    if block.kind == "table" and size < _SHORT:
+        return True
     return (size < _SHORT or last.text.endswith((":", "："))) and size + more <= MAX_BYTES
 
 

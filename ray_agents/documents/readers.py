@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -19,7 +20,7 @@ from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
 from ray_agents.documents.formats.common import contents, suffix_by_content
 
-VERSION = 3  # raise it when a reader's text or the cutting of passages changes
+VERSION = 4  # raise it when a reader's text or the cutting of passages changes
 ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
 
@@ -183,23 +184,30 @@ def read_html(data: bytes, url: str) -> Document:
 
 def _read(file: BinaryIO, url: str, reader: Reader | None) -> Iterator[Document]:
     name, found = name_of(url), False
-    try:
-        if url.startswith("file:") and name.lower().endswith(".gz"):
-            file = cast(BinaryIO, gzip.GzipFile(fileobj=file))
+    if url.startswith("file:") and name.lower().endswith(".gz"):
+        file = cast(BinaryIO, gzip.GzipFile(fileobj=file))
+    with faults_named(name):
         for document in _true_reader(file, name, reader or reader_for(name)).read(file, name):
             found = True
             yield located(document, url)
-    except UsageError as error:
-        raise (error if name in str(error) else UsageError(f"{name}: {error}")) from None
-    except Exception as error:  # every library has its own, and a user's reader may raise anything
-        if isinstance(file, gzip.GzipFile) and isinstance(error, gzip.BadGzipFile | EOFError | zlib.error):
-            raise UsageError(f"{name} is damaged or is not a gzip file: pack it again.") from None
-        cause = " ".join(clean(describe(error)).split())[:200]
-        raise UsageError(
-            f"{name} is damaged, or is not what its name says ({cause}): save it again."
-        ) from None
     if not found:
         raise UsageError(f"{name} holds no text.")
+
+
+@contextmanager
+def faults_named(name: str) -> Iterator[None]:
+    """Every library has its own exceptions, and a user's reader may raise anything."""
+    try:
+        yield
+    except UsageError as error:
+        raise (error if name in str(error) else UsageError(f"{name}: {error}")) from None
+    except RecursionError:
+        raise UsageError(f"{name} is nested too deeply: save it in a simpler form.") from None
+    except Exception as error:
+        if name.lower().endswith(".gz") and isinstance(error, gzip.BadGzipFile | EOFError | zlib.error):
+            raise UsageError(f"{name} is damaged or is not a gzip file: pack it again.") from None
+        cause = " ".join(clean(describe(error)).split())[:200]
+        raise UsageError(f"{name} is damaged or wrongly named ({cause}): save it again.") from None
 
 
 def _true_reader(file: BinaryIO, name: str, reader: Reader | None) -> Reader:

@@ -7,7 +7,8 @@ from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.text import byte_size
 from ray_agents.documents.document import Document
 from ray_agents.documents.formats.common import decode_labelled, suffix_by_content
-from ray_agents.documents.readers import located, own_reader, read_bytes, read_text, reader_for
+from ray_agents.documents.parallel import read_apart
+from ray_agents.documents.readers import faults_named, located, own_reader, read_text, reader_for
 from ray_agents.web.download import Download
 
 _HTML = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)[\s>]", re.IGNORECASE)
@@ -41,7 +42,8 @@ _WALL_TITLE = re.compile(
 def read_download(download: Download) -> Document:
     """Go by the leading bytes and then the content type. This can take seconds."""
     try:
-        document = _read(download)
+        with faults_named(str(download.url)):
+            document = _read(download)
     except UsageError as error:
         raise ToolError(str(error)) from None
     if _is_wall(document):
@@ -60,7 +62,7 @@ def _read(download: Download) -> Document:
     if reader := (not marked_up and own_reader(download.url.name)) or reader_for(
         f"a{suffix or _BY_TYPE.get(kind)}"
     ):
-        first, *rest = read_bytes(data, url, reader)
+        first, *rest = read_apart(data, url, reader)
         blocks = [block for document in (first, *rest) for block in document.blocks]
         return replace(first, blocks=blocks, url=url, id="") if rest else first
     if not marked_up and kind.startswith(_MEDIA):

@@ -10,6 +10,7 @@ import pytest
 
 from ray_agents.core.errors import ToolError
 from ray_agents.web import fetcher
+from tests.documents.samples import pdf, workbook
 from tests.support.site import Reply, Site, article, as_json, redirect
 
 FACT = "The lighthouse at Port Ness was first lit in 1862."
@@ -25,27 +26,16 @@ def read(site):
     return read
 
 
-def pdf(*pages):
-    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
-    objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}/MediaBox[0 0 600 800]>>",
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
-    ]
-    for text in pages:
-        stream = f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET"
-        objects.append(
-            f"<</Type/Page/Parent 2 0 R/Resources<</Font<</F1 3 0 R>>>>/Contents {len(objects) + 2} 0 R>>"
-        )
-        objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
-    body = "".join(f"{n} 0 obj\n{source}\nendobj\n" for n, source in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()
-
-
 @pytest.mark.parametrize("kind", ["application/octet-stream", "text/html", "application/pdf", None])
 async def test_a_pdf_is_known_by_its_bytes_and_has_page_numbers(read, site, kind):
     page = await read(Reply(pdf("Contents", FACT), kind), "/download")
     assert (page.passages[-1].url, page.passages[-1].text) == (site.url("/download#page=2"), FACT)
+
+
+async def test_a_spreadsheet_is_known_by_its_bytes(read, site):
+    (passage,) = (await read(Reply(workbook(["Light", "Lit"], ["Ness", 1862]), "text/html"))).passages
+    assert (passage.url, passage.place) == (site.url("/page#sheet=Lights"), "sheet Lights, rows 1–2")
+    assert passage.text.endswith("| Ness | 1862 |")
 
 
 @pytest.mark.parametrize("kind", ["text/html", "application/pdf", "text/plain", None])

@@ -4,7 +4,7 @@ import zipfile
 from io import BytesIO
 from typing import Any
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 
 from ray_agents.core.errors import UsageError
 

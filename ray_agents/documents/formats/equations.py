@@ -29,7 +29,7 @@ def mathml(element: Any) -> str:
         case "mroot":
             return _root(base, first)
         case "mfenced":
-            return element.get("open", "(") + ", ".join(parts) + element.get("close", ")")
+            return f"{element.get('open', '(')}{', '.join(parts)}{element.get('close', ')')}"
         case "mtable" | "mtr" | "mmultiscripts":
             return ("; " if name == "mtable" else ", ").join(filter(None, parts))
         case "menclose" if "strike" in element.get("notation", ""):

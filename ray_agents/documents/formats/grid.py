@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ray_agents.core.errors import UsageError
 from ray_agents.documents.blocks import Block, count_header_rows, is_figure
 
 MAX_COLUMNS = 1000
+MAX_CELLS = 1_000_000  # of one table, where a merged cell counts for each place that it covers
 MERGED = "←"  # stands for the cell to its left, where saying a figure again would double it
 
 _CURRENCY = re.compile(r"[$¢£¤¥\u20a0-\u20c0]")
@@ -41,7 +43,7 @@ def cell_text(blocks: Iterable[Block]) -> str:
                 if block.kind == "code"
                 else block.text
             )
-    parts = [" ".join(part.split()) for part in parts if part.strip()]
+    parts = [" ".join(part.split()) for whole in parts for part in whole.splitlines() if part.strip()]
     # Figures on lines of their own must not read as one figure with spaces in it.
     return "".join(
         ("; " if a[-1].isdigit() and b[0].isdigit() else " ") + b for a, b in pairwise([" ", *parts])
@@ -52,6 +54,7 @@ def grid_of(rows: Iterable[Iterable[Cell]]) -> Grid:
     """Each cell in every place that it covers. `rows` name a merged cell once, as HTML does."""
     grid: Grid = []
     hanging: dict[int, tuple[Cell, int]] = {}  # by column: a cell from above, and the row where it ends
+    width = 0
     for n, cells in enumerate(rows):
         hanging = {column: held for column, held in hanging.items() if held[1] > n}
         row: dict[int, Cell] = {column: cell for column, (cell, _) in hanging.items()}
@@ -64,6 +67,8 @@ def grid_of(rows: Iterable[Iterable[Cell]]) -> Grid:
                 if cell.rows > 1:
                     hanging[covered] = cell, n + cell.rows
         grid.append([row.get(column) for column in range(max(row, default=-1) + 1)])
+        if (width := max(width, len(row))) * n > MAX_CELLS:
+            raise UsageError(f"It has a table of over {MAX_CELLS:,} cells: split it.")
     return grid
 
 

@@ -26,7 +26,8 @@ _GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
 _DEFINITION = re.compile(rf"\\(?:(?:re)?newcommand\*?|def) *\{{?\\([a-zA-Z]+)\}}? *(?:\[(\d)\])? *{_GROUP}")
 _SCRIPT = re.compile(rf"(?<!\\)([_^]) *(?:{_GROUP}|(\\[a-zA-Z]+|[^\s\\{{}}]))")
 _MATH = re.compile(
-    r"(?<!\\)\$\$?.+?(?<!\\)\$|\\[(\[].+?\\[)\]]|\\begin\{(equation|align|gather|multline)\*?\}.+?\\end\{\1",
+    r"(?<!\\)\$\$?.+?(?<!\\)\$|\\[(\[](?:(?!\\[(\[]).)+?\\[)\]]"
+    r"|\\begin\{(equation|align|gather|multline)\*?\}.+?\\end\{\1",
     re.DOTALL,
 )
 _CODE = re.compile(r"\\begin\{(verbatim|lstlisting|minted)\}[^\n]*\n(.*?)\\end\{\1\}", re.DOTALL)

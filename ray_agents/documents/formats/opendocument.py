@@ -191,7 +191,7 @@ class _Reading:
                 n for n, one in enumerate(columns, 1) if attribute(one, "visibility", "visible") != "visible"
             }
             for row in _rows(table):
-                texts, column = {}, 1
+                texts, column = dict[int, str](), 1
                 for source, times in _cells(row):
                     if local_name(source) == "table-cell" and (cell := self._cell(source)).text:
                         texts |= dict.fromkeys(range(column, column + times), cell.text)

@@ -4,12 +4,15 @@ import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from lxml import etree  # type: ignore[import-untyped]
 
 from ray_agents.core.errors import UsageError
 from ray_agents.documents.blocks import Block
-from ray_agents.documents.document import Document
+from ray_agents.documents.document import Document, clean
 from ray_agents.documents.formats.common import contents, first_heading, own_title
+from ray_agents.documents.formats.equations import office_math
 from ray_agents.documents.formats.grid import Cell, Grid, table_of
 from ray_agents.documents.notation import PLAIN, Format, Run, spelled
 
@@ -71,6 +74,9 @@ class _State:
     in_table: bool = False
     fallback: int = 1  # characters that follow a Unicode one, for older programs
     target: str = ""  # one of `_APART`, or "unseen"
+    math: Any = (
+        None  # in an equation, the group's element. RTF spells Word's XML for them, with an "m" in front
+    )
 
 
 @dataclass
@@ -94,6 +100,9 @@ class _Reading:
         if state.target in ("fonttbl", "stylesheet"):
             names, key = (self.fonts, state.font) if state.target == "fonttbl" else (self.styles, state.style)
             names[key] = names.get(key, "") + text.rstrip(";")
+        elif state.target != "unseen" and state.math is not None:
+            state.math.set("val", clean(text))
+            etree.SubElement(state.math, "t").text = clean(text)
         elif state.target != "unseen":
             self.runs[state.target].append((text, state.look))
 
@@ -139,9 +148,13 @@ class _Reading:
         if word in _CHARACTERS:
             self.write(_CHARACTERS[word])
         elif word == "title" or (word in _APART and state.target != "unseen"):
-            state.target = word
+            state.target, state.look = word, PLAIN
         elif word in _UNSEEN:
             state.target = "unseen"
+        elif word == "mmath" or (state.math is not None and word[0] == "m" and number is None):
+            state.math = (
+                etree.Element("oMath") if state.math is None else etree.SubElement(state.math, word[1:])
+            )
         elif word == "u":
             self.write(chr((number or 32) % 65536))
             self.skip = state.fallback
@@ -194,6 +207,8 @@ class _Reading:
 
     def close_group(self, outer: _State) -> None:
         inner, self.state, self.skip = self.state, outer, 0
+        if inner.math is not None and outer.math is None:
+            self.write(office_math(inner.math.getroottree().getroot()).strip())
         if inner.target == "footnote" != outer.target:
             self.marks += 1
             self.notes.append(Block(f"[^{self.marks}]: {self.take('footnote')}", "note"))
@@ -219,7 +234,12 @@ def read_rtf(file: BinaryIO, name: str) -> Document:
             reading.write_bytes(text)
         elif word == b"bin":
             position += max(0, int(number or 0))
-        elif optional and word not in (b"footnote", b"shpinst"):  # a group that a program may pass over
+        elif optional and word not in (
+            b"footnote",
+            b"shpinst",
+            b"moMath",
+            b"moMathPara",
+        ):  # a group that a program may pass over
             reading.state.target = "unseen"
         else:
             reading.obey((word or symbol).decode("latin-1"), int(number) if number else None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, BinaryIO
 
-from lxml.etree import XMLSyntaxError
+from lxml.etree import XMLSyntaxError  # type: ignore[import-untyped]
 
 from ray_agents.core.errors import UsageError
 from ray_agents.documents.blocks import Block
@@ -23,7 +23,7 @@ MAX_DEPTH = 100
 
 _GROUP = 600  # characters of an object or element whose lines stay in one block
 _START = re.compile(r"\S|$")
-_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|//.*|/\*(?s:.*?)\*/|,(?=\s*+[\]}])')
+_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}])')
 
 
 def read_json(file: BinaryIO, name: str) -> Iterator[Document]:
@@ -42,7 +42,11 @@ def read_json(file: BinaryIO, name: str) -> Iterator[Document]:
 def _load(text: str, name: str, number: Any = None) -> list[Any]:
     """Each value in turn, as JSON Lines is often saved as .json. Settings files have comments too."""
     text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text).rstrip()
-    decoder, values, position = json.JSONDecoder(parse_float=number, parse_int=number, strict=False), [], 0
+    decoder, values, position = (
+        json.JSONDecoder(parse_float=number, parse_int=number, strict=False),
+        list[Any](),
+        0,
+    )
     try:
         while not values or position < len(text):
             value, position = decoder.raw_decode(text, next(_START.finditer(text, position)).start())
@@ -114,7 +118,7 @@ def _cell(cell: dict[str, Any]) -> Iterator[Block]:
         elif "ename" in output:
             yield Block(f"Output: {output['ename']}: {output.get('evalue', '')}")
         elif text := ("".join(output.get("text", "")) or shown.get("text/plain", "")).rstrip():
-            yield Block(f"Output:\n{text}")
+            yield Block(f"Output:\n{text}", "code")
 
 
 def read_xml(file: BinaryIO, name: str) -> Document:

@@ -10,7 +10,7 @@ from ray_agents.documents.markdown import markdown_blocks
 
 MAX_SOURCE_BYTES = 5 * 2**20
 
-_DEFINITION = re.compile(r"(\n(?:[ \t]*+\n)++)(?=\S)")
+_DEFINITION = re.compile(r"(?<=\S)((?:[ \t]*+\n){2,}+)(?=\S)")
 _FRONT_MATTER = re.compile(r"--- *\n(\w[\w-]*:.*?\n)--- *\n", re.DOTALL)
 
 

@@ -22,9 +22,9 @@ def reading_order(words: list[Word], rules: list[Rule], depth: int = 6) -> list[
                 return [line for part, more in parts for line in reading_order(part, rules, more)]
     lines = [line for row in rows if (line := line_of(row))]
     edges = sorted(line.right for line in lines)
-    start = min((line.left for line in lines), default=0)
+    margin = min((line.left for line in lines), default=0)
     for line in lines:
-        line.margin, line.indent = edges[-1 - len(edges) // 12], line.left - start
+        line.margin, line.indent = edges[-1 - len(edges) // 12], line.left - margin
     return lines
 
 

@@ -160,9 +160,7 @@ def _parts(row: list[Word]) -> list[Cell]:
     runs: list[list[Word]] = []
     last = None
     for word in row:
-        if last is None or (gap := word.left - last.right) > (0.9 if word.type.mono else 0.5) * max(
-            word.type.size, last.type.size
-        ):
+        if last is None or (gap := word.left - last.right) > _widest_space(last, word):
             runs.append([])
         elif gap < -1 and word.text == last.text and word.left - last.left < 0.2 * word.type.size:
             continue  # printed twice, for a bold look
@@ -178,10 +176,16 @@ def _parts(row: list[Word]) -> list[Cell]:
     return [part for run in runs for part in _without_leaders(run)]
 
 
+def _widest_space(last: Word, word: Word) -> float:
+    size = max(word.type.size, last.type.size)
+    note_mark = len(word.text) < 4 and word.type.size < 0.8 * size and last.base - word.base > 0.1 * size
+    return size * (1.5 if note_mark else 0.9 if word.type.mono else 0.5)
+
+
 def _without_leaders(run: list[Word]) -> list[Cell]:
     """The dots that lead the eye from a label to its figure are a gap."""
     whole = Cell(_spell(run), run[0].left, run[-1].right)
-    if not (leader := _LEADER.search(whole.text)) or run[0].type.mono:
+    if not (leader := _LEADER.search(whole.text)) or (run[0].type.mono and "_" in leader[0]):
         return [whole]
     before, after = whole.text[: leader.start()].strip(), whole.text[leader.end() :].strip()
     width = min(run[0].type.size / 2, (whole.right - whole.left) / len(whole.text))
@@ -202,9 +206,10 @@ def _spell(run: list[Word]) -> str:
     pieces: list[tuple[int, str]] = []
     last = None
     for word in run:
-        gap = (word.left - last.right) / word.type.size if last else -1
-        space = " " if gap > 0.2 else word.space if last and gap > -0.3 else ""
-        pieces.append((_shift(word, main) if main else 0, space + word.text))
+        shift = _shift(word, main) if main else 0
+        gap = (word.left - last.right) / (main or word).type.size if last else -1
+        space = " " if gap > 0.2 else word.space if gap > (0.1 if shift else -0.3) else ""
+        pieces.append((shift, space + word.text))
         last = word
     if main:
         groups = [
@@ -227,6 +232,6 @@ def _spell(run: list[Word]) -> str:
 def _shift(word: Word, main: Word) -> int:
     """1 if the word is raised, and -1 if it is lowered."""
     rise = (main.base - word.base) / main.type.size
-    if abs(rise) < (0.1 if word.type.size < 0.9 * main.type.size else 0.24):
+    if abs(rise) < (0.04 if word.type.size < 0.9 * main.type.size else 0.24):
         return 0
     return 1 if rise > 0 else -1

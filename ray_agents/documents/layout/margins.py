@@ -31,11 +31,16 @@ def running_lines(pages: Sequence[tuple[int, float, float, list[Line]]], body_si
             texts[edge.line.text].append(edge)
         for key in _page_numbers(edge):
             numbered[key].append(edge)
-    often = max(2, min(6, 0.4 * len(pages)))
+
+    def often(line: Line) -> float:  # a title in bold is often said again on a table's second page
+        return max(2, min(6, (0.7 if line.type.bold else 0.4) * len(pages)))
+
     found = [
         edge
         for group in texts.values()
-        if len({edge.page for edge in group}) >= often and _are_close(group) and len(group[0].line.cells) < 4
+        if len({edge.page for edge in group}) >= often(group[0].line)
+        and _are_close(group)
+        and len(group[0].line.cells) < 4
         for edge in group
     ]
     for group in numbered.values():

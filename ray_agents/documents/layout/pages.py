@@ -49,16 +49,18 @@ def page_blocks(pages: list[PrintedPage], bookmarks: Mapping[str, int]) -> list[
         )
         lines = [line for line in page.lines if id(line) not in running] or page.lines
         opening = len(blocks)
-        for part in _parts(lines, page.rules, body, marked):
+        parts = list(_parts(lines, page.rules, body, marked))
+        for part in parts:
             if isinstance(part, Table):
                 block = Block.table([part.header, *part.rows], int(bool(part.header)))
-                if last_table and last_table[0] + 1 == opening == len(blocks):
-                    block = _continued(block, part, last_table[1], blocks)
+                if last_table and last_table[0] + 1 == opening >= len(blocks) - (not part.header):
+                    block = _continued(block, part, *last_table, blocks)
                 last_table = len(blocks), part
             else:
                 block = _paragraph(part, body)
                 level = marked.get(_letters(block.text), 0) if len(block.text) < 2 * _MAX_HEADING else 0
-                if (style := _heading_style(part, block.text, body)) or level:
+                closing = part is parts[-1] and part[0].type.italic  # a remark, with nothing under it
+                if (style := None if closing else _heading_style(part, block.text, body)) or level:
                     block = replace(block, kind="heading", level=level)
                     styles[len(blocks)] = style or (0, False, False, False)
             blocks.append(replace(block, place=place[0], fragment=place[1], ocr=place[2]))
@@ -122,6 +124,8 @@ def _opens_paragraph(above: Line, line: Line, leading: float) -> bool:
 def _is_full(above: Line, line: Line) -> bool:
     """Whether the next line's first word would not have fitted."""
     first, size = line.cells[0], line.type.size
+    if first.text[0].islower() and above.right - above.left > 15 * size and above.text[-1] not in ".:;":
+        return True  # a sentence that runs on, in a paragraph narrower than its column
     letters = 1 if _UNSPACED.match(first.text) else len(first.text.partition(" ")[0])
     word = (first.right - first.left) * (letters + 1) / len(first.text)
     return above.right + word + size > above.margin - 0.04 * (above.margin - above.left) and (
@@ -147,6 +151,7 @@ def _paragraph(lines: list[Line], body: Type) -> Block:
         elif (
             not _is_full(above, line)
             or len(line.cells) > 1
+            or (text[-1] + line.text[0]).isdigit()
             or (_is_item(line) and (text[-1] in ".:;" or not line.text[0].isalnum()))
         ):
             text += "\n"
@@ -201,7 +206,7 @@ def _with_levels(blocks: list[Block], styles: dict[int, Style]) -> list[Block]:
     return blocks
 
 
-def _continued(block: Block, table: Table, before: Table, blocks: list[Block]) -> Block:
+def _continued(block: Block, table: Table, at: int, before: Table, blocks: list[Block]) -> Block:
     """A table that goes on from the page before keeps that one's caption and header."""
     if len(table.rows[0]) != len(before.rows[0]):
         return block
@@ -209,7 +214,7 @@ def _continued(block: Block, table: Table, before: Table, blocks: list[Block]) -
     if table.header not in ([], before.header) and not (words_only and not table.bold_header):
         return block
     table.header = before.header
-    return replace(block, header="\n".join([*caption(blocks, len(blocks) - 1), blocks[-1].header]).strip())
+    return replace(block, header="\n".join([*caption(blocks, at), blocks[at].header]).strip())
 
 
 def _unbroken(blocks: list[Block]) -> list[Block]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ray_agents.documents.blocks import is_figure
 from ray_agents.documents.layout.lines import Cell, Line, Rule
@@ -52,7 +53,7 @@ def _has_figures(line: Line) -> bool:
 
 
 def _drop(above: Line, line: Line) -> float:
-    return (line.base - above.base) / line.type.size
+    return (line.base - above.base) / max(above.type.size, line.type.size)
 
 
 def _rows_from(lines: list[Line], first: int) -> list[int]:
@@ -69,7 +70,7 @@ def _rows_from(lines: list[Line], first: int) -> list[int]:
                 break
             rows.append(n)
             figures |= has_figures
-        elif line.left < last.cells[1].left - 2 * line.type.size:
+        elif line.left < last.cells[1].left - 2 * line.type.size and line.indent < 12 * line.type.size:
             values = max(lines[row].cells[-1].left for row in rows[-3:])
             if line.right > values + line.type.size or n - rows[-1] > _MAX_LABELS:
                 break  # prose, which runs under the columns
@@ -88,11 +89,11 @@ def _heads(lines: list[Line], n: int) -> bool:
 def _are_aligned(rows: list[Line]) -> bool:
     """Justified prose has wide gaps too, but narrower ones, and not in the same places."""
     wide = sum(
-        _has_figures(row)
-        or any(b.left - a.right > 1.6 * row.type.size for a, b in zip(row.cells, row.cells[1:], strict=False))
+        _has_figures(row) or any(b.left - a.right > 1.6 * row.type.size for a, b in pairwise(row.cells))
         for row in rows
     )
-    return wide >= len(rows) / 2
+    fullest = max(rows, key=lambda row: len(row.cells))
+    return wide >= len(rows) / 2 and rows[0].right > fullest.cells[1].left
 
 
 def _extent(lines: list[Line], rows: list[int], floor: int) -> tuple[int, int]:
@@ -104,6 +105,13 @@ def _extent(lines: list[Line], rows: list[int], floor: int) -> tuple[int, int]:
     while start > floor and rows[0] - start < 4 and 0 < _drop(above := lines[start - 1], lines[start]) < 2.2:
         centred = abs((above.left + above.right) / 2 - middle) < 2 * above.type.size
         if above.left < max(values, fullest.cells[0].right) or centred or len(above.cells) > 1:
+            break
+        start -= 1
+    while start > floor and lines[start].text[0].islower() and _has_figures(lines[rows[0]]):
+        if (
+            lines[start - 1].right > values + 3 * fullest.type.size
+            or not 0 < _drop(*lines[start - 1 : start + 1]) < 1.45
+        ):
             break
         start -= 1
     while end < len(lines) and 0 < _drop(lines[end - 1], below := lines[end]) < 1.45:
@@ -120,9 +128,10 @@ def _table(lines: list[Line], rules: list[Rule]) -> Table:
     columns = _columns(body, head)
     header = [""] * len(columns)
     rows = _unwrapped(body, [_cells(line, columns) for line in body], columns, rules)
+    lowest = next((line for line in reversed(head) if len(line.cells) > 1), None)
     for line in reversed(head):
         header = list(map(_joined, _header_cells(line, header, columns, rules), header))
-        for cell in line.cells if line is head[-1] else ():  # what is above may be centred on these
+        for cell in line.cells if line is lowest else ():  # what is above may be centred on these
             if len(under := _under(cell, columns)) == 1:
                 columns[under[0]].take_in(cell)
     return Table(header if head else [], rows, bool(head) and head[-1].type.bold)
@@ -140,11 +149,20 @@ def _header_lines(lines: list[Line]) -> int:
             for n, line in enumerate(lines[:first])
             if len(line.cells) > 1 or line.left > (edge + values) / 2
         ]
-        return over[-1] + 1 if over else 0
+        full = [n for n in over if len(lines[n].cells) >= len(lines[first].cells)]
+        for n in full[1:]:  # a second whole row, in plain type, is one that happens to have no figure
+            if not lines[n].type.bold and lines[n].text[0].isupper():
+                return n
+        return over[-1] + 1 + _is_aside(lines[over[-1] + 1]) if over else 0
     count = opening + 1
     while lines[opening].type.bold and count < min(_MAX_HEADER, len(lines) - 1) and lines[count].type.bold:
         count += 1
     return count
+
+
+def _is_aside(line: Line) -> bool:
+    """Such as "(in millions)", which holds for all the columns."""
+    return len(line.cells) == 1 and len(line.text) > 8 and line.text[0] + line.text[-1] == "()"
 
 
 def _columns(body: list[Line], head: list[Line]) -> list[_Column]:
@@ -210,10 +228,12 @@ def _header_cells(line: Line, below: list[str], columns: list[_Column], rules: l
     """A heading goes over each column that it spans. `below` is what the lines under it have said."""
     cells = [part for cell in line.cells for part in _split(cell, columns)]
     row = [""] * len(columns)
+    if _is_aside(line) and not any(below):
+        return [line.text, *row[1:]]
     if (
         len(cells) == len(columns)
         or (len(cells) == len(columns) - 1 > 0 and cells[0].left > columns[0].right)
-    ) and (not any(below) or all(len(_under(cell, columns)) == 1 for cell in cells)):
+    ) and (not any(below[1:]) or all(len(_under(cell, columns)) == 1 for cell in cells)):
         return [*row[len(cells) :], *(cell.text for cell in cells)]
     size = line.type.size
     labels = [cell for cell in cells if cell.left < columns[0].left + 4 * size]
@@ -259,7 +279,7 @@ def _centred(
     off = [abs(columns[s[0]].left + columns[s[-1]].right - cell.left - cell.right) / 2 for s in spans]
     widest = max((s for s, miss in zip(spans, off, strict=True) if miss < 1.5 * size), key=len, default=[])
     dated = any(map(str.isdigit, cell.text)) or all(below[n][-1:].isdigit() for n in widest)
-    if widest and any(below) and (dated or (len(under) != 1 and len(widest) <= len(under) + 2)):
+    if widest and any(below[1:]) and (dated or (len(under) != 1 and len(widest) <= len(under) + 2)):
         return widest
     return under or [_nearest(cell, columns)]
 
@@ -272,25 +292,30 @@ def _unwrapped(
     values = columns[min(1, len(columns) - 1)].left
     edge = max((right for right in labels if right < values), default=values)
     edge = max(edge, columns[0].left + 0.6 * (values - columns[0].left))
+    steps = sorted(_drop(a, b) for a, b in pairwise(lines) if _has_figures(a) and _has_figures(b))
+    pitch = steps[len(steps) // 4] if len(steps) > 3 else 0
     joined = [rows[0]]
     for above, line, row in zip(lines, lines[1:], rows[1:], strict=False):
         ruled = any(
             above.base < r.y < line.base - 0.5 * line.type.size and r.left < line.left + 5 < r.right
             for r in rules
         )
-        if _drop(above, line) < 1.55 and not ruled and _continues(joined[-1], row, above, line, edge):
+        if _drop(above, line) < 1.55 and not ruled and _continues(joined[-1], row, above, line, edge, pitch):
             joined[-1] = [_joined(a, b) for a, b in zip(joined[-1], row, strict=True)]
         else:
             joined.append(row)
     return joined
 
 
-def _continues(before: list[str], row: list[str], above: Line, line: Line, edge: float) -> bool:
+def _continues(before: list[str], row: list[str], above: Line, line: Line, edge: float, pitch: float) -> bool:
+    """`edge` is how far labels reach, and `pitch` the distance from row to row, if that is known."""
     pairs = list(zip(before[1:], row[1:], strict=True))
     if any(a and b and (is_figure(a) or is_figure(b) or _NOTHING.fullmatch(b)) for a, b in pairs):
         return False
     if not row[0] or _drop(above, line) < 0.8:
         return True
+    if not any(before[1:]) and _drop(above, line) < 0.88 * pitch:
+        return True  # closer than rows are
     if before[0].endswith(":") or not before[0]:
         return False
     label = line.cells[0]
@@ -307,6 +332,7 @@ def _continues(before: list[str], row: list[str], above: Line, line: Line, edge:
         )
         return indented or (opens_lower and (not all(row) or full))
     unclosed = before[0].count("(") > before[0].count(")") or before[0].endswith((",", ";", "-", "—", "–"))
+    full = full and not (pitch > 1.3 and _drop(above, line) > 0.97 * pitch)
     return opens_lower or unclosed or (full and not row[0].endswith(":") and label.left > above.left - 1)
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any, BinaryIO
 
-import lxml.html
+import lxml.html  # type: ignore[import-untyped]
 
 from ray_agents.core.errors import UsageError
 from ray_agents.documents.blocks import Block

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 
 from ray_agents.documents.blocks import Block
 from ray_agents.documents.formats.archive import integer

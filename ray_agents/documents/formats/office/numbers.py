@@ -84,7 +84,7 @@ def _number(value: Decimal, tokens: Tokens) -> str:
         return "".join(_general(value) if token.lower() == "general" else _literal(token) for token in tokens)
     first, last = places[0] - (tokens[: places[0]][-1:] == (".",)), places[-1] + 1
     if "/" in tokens[first : last + 1]:
-        last = max(last, *(n + 1 for n, token in enumerate(tokens) if token.isdigit()))
+        last = max(n + 1 for n, token in enumerate(tokens) if token.isdigit() or token in _DIGITS)
     pattern, after = tokens[first:last], "".join("\0" if t == "," else _literal(t) for t in tokens[last:])
     thousands = len(after.removeprefix(".")) - len(after.removeprefix(".").lstrip("\0"))
     value = value.scaleb(2 * tokens.count("%") - 3 * thousands)

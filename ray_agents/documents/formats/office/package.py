@@ -8,7 +8,7 @@ from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 
 from ray_agents.documents.formats.archive import local_name, parse_xml
 from ray_agents.documents.formats.common import metadata, own_title

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, BinaryIO
 
 import docx
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 
 from ray_agents.documents import watchdog
 from ray_agents.documents.blocks import Block

@@ -18,6 +18,7 @@ from ray_agents.documents.layout.lines import Type, Word
 from ray_agents.documents.layout.pages import PrintedPage, page_blocks
 
 MAX_PAGES = 5000
+MAX_SCANS_FETCHED = 10  # pages of a download that go to OCR, while an agent waits
 
 _PDFIUM = threading.Lock()  # it is not thread-safe, even across documents
 _UNMAPPED = re.compile(r"[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")  # from a font that hides its characters
@@ -41,17 +42,19 @@ def _document(pdf: Any, name: str) -> Document:
     pages: list[PrintedPage] = []
     unread: list[int] = []
     damaged: list[int] = []
+    scans_left = MAX_SCANS_FETCHED if name.startswith(("http://", "https://")) else MAX_PAGES
     for number in range(1, len(pdf) + 1):
         try:
             with closing(pdf[number - 1]) as page:
-                printed, whole = _page(page, number, pdf.formenv)
+                printed, whole = _page(page, number, pdf.formenv, scans_left > 0)
         except pdfium.PdfiumError:
             damaged.append(number)
             continue
         pages += printed
+        scans_left -= len(printed) > 1 or not whole
         unread += [number] * (not whole)
         watchdog.progress()
-    warnings = [ocr.unread_warning(name, unread)] if unread else []
+    warnings = [ocr.unread_warning(name, unread, scans_left < 0)] if unread else []
     if damaged:
         warnings.append(f"{name} has damaged pages, which were not read ({ocr.page_list(damaged)}).")
     if pdf.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
@@ -63,7 +66,7 @@ def _document(pdf: Any, name: str) -> Document:
     )
 
 
-def _page(page: Any, number: int, form: Any) -> tuple[list[PrintedPage], bool]:
+def _page(page: Any, number: int, form: Any, may_scan: bool) -> tuple[list[PrintedPage], bool]:
     """What is typed on the page and what OCR finds on it, and whether all of it was read."""
     marks = annotations(page, form)
     content = page_content(page, marks.strikes)
@@ -73,7 +76,7 @@ def _page(page: Any, number: int, form: Any) -> tuple[list[PrintedPage], bool]:
         content.words.clear()
     whole = not (garbled or _is_scan(content))
     scanned = []
-    if not whole and ocr.is_installed():
+    if not whole and may_scan and ocr.is_installed():
         if seen := _recognise(page, content):
             scanned.append(PrintedPage(number, content.box, reading_order(seen, []), ocr=True))
         whole = bool(seen or content.words)

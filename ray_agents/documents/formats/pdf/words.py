@@ -230,7 +230,7 @@ class _Characters:
                     look == seen
                     and same
                     and ys[start] == ys[first]
-                    and 0 < xs[start] - xs[last - 1] < 1.12 * size
+                    and 0 < xs[start] - xs[last - 1] < size
                     and xs[end - 1] - xs[start] < 0.8 * size * (end - start)
                     and not (text[start] in _FIGURE_STARTS and text[last - 1] in _FIGURE_ENDS)
                     and not _SPECIAL.search(text, start, end)
@@ -260,7 +260,7 @@ class _Characters:
         """A word's parts on different baselines, as in H₂O, in different fonts, or far apart."""
         xs, ys, first = self._xs, self._ys, start
         for n in range(start + 1, end):
-            moved = abs(ys[n] - ys[n - 1]) > 0.08 * size or abs(xs[n] - xs[n - 1]) > 1.5 * size
+            moved = abs(ys[n] - ys[n - 1]) > 0.03 * size or abs(xs[n] - xs[n - 1]) > 1.5 * size
             if moved or self._look(n) != self._look(first):
                 yield first, n, self._style(first)
                 first = n
