@@ -31,6 +31,8 @@ class Interrupted(BaseException):
 class Channel(io.TextIOBase):
     """The pipes to the host. It is also the script's standard output."""
 
+    encoding = "utf-8"
+
     def __init__(self) -> None:
         self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         self._lock = threading.RLock()

@@ -11,6 +11,7 @@ if _last is not None:
     _last = repr(_last)
     print(_last if len(_last) <= 500 else _last[:500] + "… (cut: print it to see more)")
 """
+_IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t][\w .,*()\t]*", re.MULTILINE)
 
 
 def for_monty(code: str) -> str:
@@ -23,26 +24,29 @@ def for_monty(code: str) -> str:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source.decode())
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return source.decode() + "\nNone"  # the interpreter, whose grammar may be newer, has the last word
-    edits: list[tuple[int, int, str]] = []  # line, column, text to insert
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            ours = (alias for alias in node.names if alias.name == "re")
-            edits += ((a.lineno, a.col_offset, "_" if a.asname else "_re as ") for a in ours)
-        elif isinstance(node, ast.ImportFrom) and node.module == "re" and not node.level:
-            edits.append((node.lineno, node.col_offset, "from _"))
-    if echoes := bool(tree.body) and isinstance(tree.body[-1], ast.Expr):
-        edits.append((tree.body[-1].lineno, tree.body[-1].col_offset, _KEEP))
+        # The interpreter, whose grammar may be newer than ours, has the last word.
+        return _IMPORT.sub(lambda found: _with_our_re(found[0]), source).decode() + "\nNone"
     lines = source.splitlines(keepends=True)
-    for number, column, text in sorted(edits, reverse=True):
-        before, after = lines[number - 1][:column], lines[number - 1][column:]
-        if text == "from _":
-            lines[number - 1] = before + re.sub(rb"^from\s+re\b", b"from _re", after)
-        else:
-            lines[number - 1] = before + text.encode() + after
+    if echoes := bool(tree.body) and isinstance(last := tree.body[-1], ast.Expr):
+        line = lines[last.lineno - 1]
+        lines[last.lineno - 1] = line[: last.col_offset] + _KEEP.encode() + line[last.col_offset :]
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    for number, start in sorted(((node.lineno - 1, node.col_offset) for node in imports), reverse=True):
+        statement, semicolon, rest = lines[number][start:].partition(b";")
+        lines[number] = lines[number][:start] + _with_our_re(statement) + semicolon + rest
     return b"".join(lines).decode() + (_ECHO if echoes else "\nNone")
 
 
 def as_written(line: str) -> str:
     """A line of a changed script, as its author would know it."""
     return re.sub(r"\b_re as re\b|\b_re\b", "re", line.replace(_KEEP, ""))
+
+
+def _with_our_re(statement: bytes) -> bytes:
+    if statement.lstrip().startswith(b"from"):
+        return re.sub(rb"from\s+re\s", b"from _re ", statement, count=1)
+    return re.sub(
+        rb"(import\s+|,\s*)re(?![\w.])(\s+as\b)?",
+        lambda found: found[1] + (b"_re as" if found[2] else b"_re as re"),
+        statement,
+    )

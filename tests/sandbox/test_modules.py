@@ -100,3 +100,9 @@ async def test_a_pattern_that_no_engine_can_finish_says_how_to_rewrite_it():
         script = r"import re; kept = 1; re.search(r'^(?:(a|aa)+)\1(?=[bc]b)', 'a' * 90 + 'b')"
         assert "Remove nested repeats" in (await sandbox.run(script, no_host, {})).error
         assert (await sandbox.run("kept", no_host, {})).output == "1\n"
+
+
+async def test_a_script_in_a_newer_grammar_than_ours_gets_the_same_re():
+    script = """import json, re\nprint(f"{re.sub("a", lambda m: "b", "aa")}")"""
+    async with aclosing(MontySandbox()) as sandbox:
+        assert (await sandbox.run(script, no_host, {})).output == "bb\n"
