@@ -160,7 +160,10 @@ def render(numbered: Iterable[tuple[int, Passage]]) -> str:
         context = ""
         for n, passage in group:
             if passage.context != context:
-                yield line(f"Under: {(context := passage.context) or '(no heading)'}")
+                context = passage.context
+                heading = re.match(r"#+ (.+)", passage.text)  # its own need not be paid for twice
+                above = context.removesuffix(f" > {heading[1]}") if heading else context
+                yield line(f"Under: {above or '(no heading)'}")
             yield f"[{n}] {'(OCR) ' * passage.ocr}{line(passage.text)}"
 
     return "\n\n".join(
