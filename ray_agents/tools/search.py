@@ -19,7 +19,7 @@ from ray_agents.web.filters import Recency, earliest, narrow
 from ray_agents.web.searcher import search_web
 
 DOCUMENT_HITS = 20
-FEWER_HITS = 8  # where the agent can find its way to the rest
+FEWER_HITS = 6  # where the agent can find its way to the rest
 WEB_HITS = 10  # never fewer, so that searches which differ only in their limit are paid for once
 MAX_WEB_QUERY = 2000  # characters; code searches for whole questions, so a longer one is cut, not refused
 SNIPPET_TOKENS = 400
