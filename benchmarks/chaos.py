@@ -1,8 +1,8 @@
 """Runs on a three-node cluster under faults: `python -m benchmarks.chaos [ROUNDS] [FIRST_SEED]`.
 
-A round is twenty runs at once. In each, three actors are killed, one tool crashes its actor and two block
-theirs. One round in four loses a node, and one in four has a node frozen for a while. Every third round is on
-PostgreSQL, which crashes twice. It stops at the first broken promise.
+A round is fifty runs at once. In each, three actors are killed, one tool crashes its actor and two block
+theirs, and a node is frozen for a while or killed. Every third round is on PostgreSQL, which crashes twice.
+It stops at the first broken promise.
 """
 
 import asyncio
@@ -19,15 +19,15 @@ from tests.support.cluster import three_nodes
 from tests.support.postgres import postgres
 
 
-def main(rounds=15, first_seed=0):
+def main(rounds=6, first_seed=0):
     tally = Counter()
     with tempfile.TemporaryDirectory() as home, three_nodes() as nodes, postgres() as server:
         os.environ["RAY_AGENTS_HOME"] = home
         for seed in range(first_seed, first_seed + rounds):
             database = server if seed % 3 == 0 else None
             os.environ["RAY_AGENTS_JOURNAL"] = server.new_database() if database else ""
-            node_fault = [None, "kill", None, "freeze"][seed % 4]
-            tally += asyncio.run(play_round(nodes, seed, 20, node_fault, database, bad_tools=True))
+            node_fault = "kill" if seed % 2 else "freeze"
+            tally += asyncio.run(play_round(nodes, seed, 50, node_fault, database, bad_tools=True))
             print(f"seed {seed}: {dict(tally)}", flush=True)
         family = psutil.Process().children(recursive=True)
     wait_for(lambda: not alive(family))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ray_agents.core.agent import Agent
 from ray_agents.core.errors import ToolError
 from ray_agents.core.host import RequestInput
+from ray_agents.core.input import InputReply
 from ray_agents.core.messages import ToolCall
 
 
@@ -22,11 +23,15 @@ async def approved(agent: Agent, call: ToolCall) -> tuple[ToolCall, str]:
     if reply.decision == "none":
         raise ToolError(agent.run.prompt("approval_missing"))
     if reply.decision != "approve":
-        raise ToolError(agent.run.prompt("approval_denied", reason=reply.text))
+        raise ToolError(agent.run.prompt("approval_denied", reason=reason_for(agent, reply)))
     if reply.arguments is None or reply.arguments == call.arguments:
         return call, ""
     note = agent.run.prompt("approval_edited", arguments=json.dumps(reply.arguments, ensure_ascii=False))
     return replace(call, arguments=reply.arguments), note
+
+
+def reason_for(agent: Agent, denial: InputReply) -> str:
+    return denial.text and agent.run.prompt("user_reason", text=denial.text)
 
 
 def refuse_unapproved(agent: Agent, name: str) -> None:

@@ -181,7 +181,11 @@ class Orchestrator:
     # For workers
 
     async def pull(self, slot: int, node: str = "") -> list[protocol.ToWorker]:
-        return await self._shared.slots.by_id[slot].pull(node)
+        batch = await self._shared.slots.by_id[slot].pull(node)
+        for item in batch:
+            if isinstance(item, protocol.StartAgent) and item.epoch in self._shared.placements:
+                self._shared.placements[item.epoch].delivered = True
+        return batch
 
     async def push(self, batch: list[protocol.FromWorker]) -> None:
         for epoch, item in batch:
@@ -203,7 +207,7 @@ class Orchestrator:
                     item.agent, item.seq = placement.agent, run.state.progress.seq
                     self._writer.send(self._updates, protocol.Streamed(placement.run, item))
                 case _:
-                    item.agent, placement.started = placement.agent, True
+                    item.agent = placement.agent
                     run.handle_event(item)
 
     async def _answer(self, run: LiveRun, placement: Placement, question: protocol.HostRequest) -> None:
@@ -307,5 +311,6 @@ class Orchestrator:
                 slots.check()
             for slot in [slot for slot in slots.workers if slot.silence > SLOW]:
                 for placement in [placements[epoch] for epoch in sorted(slot.epochs)]:
-                    if not placement.started and slots.has_better_than(slot):
+                    # One that was delivered stays: its own imports may be the cause, and would be anywhere.
+                    if not placement.delivered and slots.has_better_than(slot):
                         self._runs[placement.run].run.scheduler.start(placement.agent)

@@ -38,7 +38,7 @@ class Placement:
     agent: str
     epoch: int = field(default_factory=lambda: next(_epochs))
     slot: ActorSlot | None = None
-    started: bool = False  # its worker has taken it up
+    delivered: bool = False  # to its worker
     has_permit: bool = False
     isolated: bool = False
     tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # its open requests, by id

@@ -3,6 +3,7 @@
 import math
 
 from ray_agents.core.agent import ToolContext
+from ray_agents.core.approval import reason_for
 from ray_agents.core.errors import ToolError
 from ray_agents.core.host import RequestInput
 from ray_agents.core.messages import ToolCall
@@ -21,4 +22,6 @@ async def ask_user(context: ToolContext, question: str) -> str:
     agent = context.agent
     call = ToolCall(context.key.rpartition("/")[2], "ask_user", {"question": question})
     reply = await agent.host.ask(RequestInput(call, question=agent.redact(question.strip())))
-    return reply.text if reply.decision == "answer" else agent.run.prompt("answer_missing", reason=reply.text)
+    if reply.decision == "answer":
+        return reply.text
+    return agent.run.prompt("answer_missing", reason=reason_for(agent, reply))

@@ -155,6 +155,13 @@ async def test_neither_a_script_nor_middleware_nor_the_opening_search_gets_round
     )
 
 
+@pytest.mark.parametrize(("mark", "runs"), [("true", False), ("pay, search", False), ("false", True)])
+async def test_a_role_file_marks_its_tools(pay, paid, tmp_path, mark, runs):
+    (tmp_path / "clerk.md").write_text(f"---\napprove: {mark}\n---\nPay what is due.")
+    await research(echo(call("pay", amount=1)), tools=[pay], roles=tmp_path / "clerk.md", role="clerk")
+    assert bool(paid) == runs
+
+
 async def test_a_name_that_matches_no_tool_is_refused(pay):
     with pytest.raises(UsageError, match="Did you mean 'pay'"):
         await research(["Done."], tools=[pay], approve="pays")

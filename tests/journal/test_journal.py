@@ -4,8 +4,10 @@ from contextlib import closing
 
 import anyio
 import pytest
+from typer.testing import CliRunner
 
 from ray_agents import Middleware, Price, Researcher, UsageError, events
+from ray_agents.cli import app
 from ray_agents.journal import spending
 from ray_agents.journal.spending import Booking, KeyLimits
 from ray_agents.testing import ScriptedModel, call
@@ -62,6 +64,11 @@ async def test_another_caller_follows_steers_and_cancels_but_cannot_drive(docs, 
         [record], used = await other.runs(), (await run.result()).usage
     assert (record.status, record.cost_usd) == ("cancelled", used.cost_usd)
     assert 0 < record.unconfirmed_cost_usd == used.unconfirmed_cost_usd < used.cost_usd
+    for command in (["runs"], ["show", id]):
+        assert (
+            f"+ at most ${used.unconfirmed_cost_usd:.4f} unconfirmed"
+            in CliRunner().invoke(app, command).output
+        )
 
 
 async def test_an_interrupted_run_resumes_and_only_stopped_runs_expire(docs):

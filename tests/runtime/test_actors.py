@@ -12,6 +12,7 @@ import pytest
 import ray
 
 from ray_agents import Passage, Researcher, Role, UsageError, events, tool
+from ray_agents.orchestrator.actor_slots import SLOW
 from ray_agents.testing import ScriptedModel, call
 from tests.support.model_server import Call, ModelServer
 from tests.support.research import by_agent, journalled, research, until
@@ -142,6 +143,21 @@ async def test_only_the_agent_whose_tool_crashes_a_shared_actor_fails(capfd):
     assert [agent.id for agent in result.agents if agent.status != "completed"] == ["researcher-2"]
     assert result.answer == "Merged." and "died 4 times in a row. The tool crash" in str(result.warnings)
     assert capfd.readouterr().out == ""
+
+
+async def test_an_agent_whose_code_is_slow_to_load_stays_where_it_is(tmp_path):
+    def load():
+        with (tmp_path / "loads").open("a") as file:
+            file.write("x")
+        time.sleep(SLOW + 1)
+
+    class Heavy:
+        def __reduce__(self):
+            return load, ()
+
+    heavy = Heavy()
+    result = await research(lambda request: f"Done{heavy or '.'}", inline=False)
+    assert (result.answer, (tmp_path / "loads").read_text()) == ("Done.", "x")
 
 
 async def test_a_tool_that_blocks_holds_up_no_other_run_no_cancel_and_no_timeout(tmp_path):

@@ -1,6 +1,8 @@
 """The server as a team runs it: replicas, keys with limits, approvals, readiness, metrics and expiry."""
 
 import asyncio
+import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -9,12 +11,13 @@ import httpx
 import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
 from ray_agents import Price, UsageError
+from ray_agents.cli import app
 from ray_agents.server.app import create_app
 from ray_agents.testing import ScriptedModel
 from tests.server.api import ANSWER, QUESTION, RESEARCH, Api, api_of, eventually, parse, text_of
-from tests.support.cli import cli_json
 from tests.support.model_server import Answer, Call, ModelServer
 from tests.support.replicas import kill_one_of_two
 
@@ -85,7 +88,8 @@ def test_a_keys_limit_holds_across_runs_and_replicas_and_then_gives_a_429(docs, 
         other = Api(ann[0].url, "b").create()
     assert 0.2 < billed <= 0.25 and refused.value.type == "insufficient_quota"
     assert "reached its spending limit" in str([r.json().get("warnings") for r in replies])
-    spend = {row["key"]: (row["cost_usd"], row["per_day"]) for row in cli_json("spend")}
+    listed = json.loads(CliRunner().invoke(app, ["spend", "--json"]).stdout)
+    spend = {row["key"]: (row["cost_usd"], row["per_day"]) for row in listed}
     expected = {"ann": (billed, 0.25), "bo": (other["usage"]["cost"]["total_cost"], None)}
     assert spend == {key: (pytest.approx(cost), limit) for key, (cost, limit) in expected.items()}
 
@@ -134,6 +138,12 @@ def test_metrics_count_runs_spend_and_errors_and_old_runs_expire(docs):
     assert figures["runs_finished_total completed answered"] == figures["http_errors_total 401"] == 1
     with api_of(api_keys=["a"], expire_after=1e-9) as api:
         eventually(lambda: "error" in (found := api.get(response["id"])) and "id" not in found)
+
+
+def test_the_help_says_that_the_cap_is_for_one_run():
+    assert re.search(
+        r"--max-cost USD +The most that one run", CliRunner().invoke(app, ["serve", "-h"]).output
+    )
 
 
 def test_without_its_database_a_server_is_not_ready(database, postgres_server):
