@@ -252,6 +252,7 @@ class Settled(Event):
     tokens: Tokens | None = None
     throttled_for: float | None = None  # the provider said to slow down, for these seconds
     unconfirmed: float = 0.0  # the part of an estimated cost that is a worst case
+    error: str = ""  # why a model's call failed. It may be tried again
 
 
 @dataclass

@@ -52,7 +52,7 @@ async def _work(agent: Agent) -> Report:
             written = await _close(agent)
         if written:
             return await report_answer(agent, agent.state.closing)
-        return report_findings(agent, agent.state.closing)
+        return report_findings(agent, agent.state.closing, _outage(agent))
     except Exception as error:
         if isinstance(error, ModelError) and error.kind == "refused":
             agent.warn(str(error))
@@ -60,6 +60,14 @@ async def _work(agent: Agent) -> Report:
         if not isinstance(error, RayAgentsError):
             log.info("agent failed", traceback=agent.redact(traceback.format_exc()))
         return report_findings(agent, "error", agent.redact(describe(error)))
+
+
+def _outage(agent: Agent) -> str | None:
+    """Time that ran out on a step and a last call, both without a reply, is a failure and not a limit."""
+    if agent.state.closing != "timeout" or len(attempts := agent.meter.unanswered) < 2:
+        return None
+    cause = next(filter(None, reversed(attempts)), "Check that its server is working, then resume the run.")
+    return agent.redact(f"{agent.model.name} did not reply before the time ran out. {cause}")
 
 
 async def _research(agent: Agent) -> StopReason:

@@ -70,6 +70,7 @@ class Meter:
         self, host: Host, connect: Callable[[ModelSpec], Model], denied: dict[str, ModelError]
     ) -> None:
         self.dollars_left: float | None = None
+        self.unanswered: list[str] = []  # the attempts since the last reply: each one's error, if it had one
         self._host = host
         self._connect = connect
         self._denied = denied  # models that refused us, shared by the run's agents in this actor
@@ -166,8 +167,10 @@ class Meter:
         if amount < reservation.most:
             wanted = int((amount - price.worst(size, 0)) * 1e6 / price.at(size).output + 1e-6)
         settled = Settled(id, "unknown", amount)
+        self.unanswered.append("")
         try:
             reply = await self._connect(model).complete(replace(request, max_output_tokens=wanted), on_text)
+            self.unanswered.clear()
             if reply.tokens and reply.tokens.output:
                 settled = Settled(id, "paid", price.of(reply.tokens), reply.tokens)
             else:
@@ -178,6 +181,8 @@ class Meter:
             if not error.billed:
                 pause = (error.retry_after or 0.0) if error.kind == "throttled" else None
                 settled = Settled(id, "released", throttled_for=pause)
+            settled.error = str(error)
+            self.unanswered[-1:] = [settled.error]
             raise
         finally:
             self._host.emit(settled)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from ray_agents.core import events as ev
 from ray_agents.core.budget import Usage
-from ray_agents.core.evidence import Finding
+from ray_agents.core.evidence import Finding, Passage
 from ray_agents.core.input import InputReply
 from ray_agents.core.messages import ToolCall
 from ray_agents.core.result import AgentSummary, Report, Result
 from ray_agents.core.specs import USER, AgentSpec, RunSpec
+
+KEPT_PASSAGES = 5
 
 
 @dataclass
@@ -27,6 +29,9 @@ class AgentProgress:
     recoveries: int = 0  # from deaths of the orchestrator, since it last got anything done
     unread: dict[str, ev.Mail] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    passages: tuple[
+        Passage, ...
+    ] = ()  # the first that it retrieved, to show if it is cut off with no finding
 
     @property
     def status(self) -> str:
@@ -108,6 +113,9 @@ class Progress:
             case ev.RunFinished(result=result):
                 self.result = result
             case ev.RunResumed():
+                reports = (agent.report for agent in self.agents.values())
+                if self.result and any(r and r.error and r.stop_reason == "timeout" for r in reports):
+                    self.seconds = 0.0  # its time went on waiting for a model that did not reply
                 self.result, self.stopped = None, False
                 for agent in self.agents.values():
                     agent.recoveries = agent.recoveries + (not agent.idle) if event.recovered else 0
@@ -141,6 +149,8 @@ def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
             agent.unread.pop(mail_id, None)
         case ev.Found(findings=findings):
             agent.findings += findings
+        case ev.PassagesNumbered(passages=passages):
+            agent.passages = (*agent.passages, *passages)[:KEPT_PASSAGES]
         case ev.ContextRewritten():
             agent.compactions += 1
         case ev.AgentStarted():

@@ -10,6 +10,7 @@ from ray_agents.core import events as ev
 from ray_agents.core import host
 from ray_agents.core.answer import list_findings
 from ray_agents.core.errors import describe
+from ray_agents.core.evidence import Finding
 from ray_agents.core.result import Report, Result
 from ray_agents.core.specs import USER
 from ray_agents.core.team_requests import TeamAsk
@@ -171,6 +172,8 @@ class LiveRun:
 
     def _without_answer(self, error: str | None) -> Report:
         findings = [finding for agent in self.tree.agents.values() for finding in agent.findings]
+        retrieved = dict.fromkeys(p for a in self.tree.agents.values() if not a.findings for p in a.passages)
+        findings += [Finding(" ".join(passage.text.split()), (passage,)) for passage in retrieved]
         if error:
             return Report(USER, "failed", "error", list_findings(findings, "error"), error=error)
         if self._plan.cancel_called:

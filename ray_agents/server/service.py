@@ -65,10 +65,7 @@ class Service:
     async def start(
         self, question: str, *, follows: str | Cited | None = None, key: ApiKey | None = None, **options: Any
     ) -> Run:
-        if self.stopping:
-            raise Refusal(503, "This server is stopping. Try again.")
-        if self.busy >= (most := self._operation.max_runs):
-            raise Refusal(429, f"This server is at its limit of {most} runs at once. Try again soon.")
+        self._check_room()
         self._starting += 1
         try:
             options = await asyncio.to_thread(self._admit, question, key, options)
@@ -78,6 +75,24 @@ class Service:
         self.metrics.started.inc()
         self._count(run)
         return run
+
+    async def resume(self, id: str) -> None:
+        """Carry on a run that failed or was interrupted."""
+        self._check_room()
+        self._starting += 1
+        try:
+            run = await self.researcher.resume(id)
+        finally:
+            self._starting -= 1
+        if id not in self._running:
+            self._not_before.pop(id, None)
+            self._count(run)
+
+    def _check_room(self) -> None:
+        if self.stopping:
+            raise Refusal(503, "This server is stopping. Try again.")
+        if self.busy >= (most := self._operation.max_runs):
+            raise Refusal(429, f"This server is at its limit of {most} runs at once. Try again soon.")
 
     def _admit(self, question: str, key: ApiKey | None, options: dict[str, Any]) -> dict[str, Any]:
         self.journal.ping()  # a run would wait for the database, but its caller should hear at once

@@ -20,14 +20,14 @@ from ray_agents.documents.layout.pages import PrintedPage, page_blocks
 MAX_PAGES = 5000
 MAX_SCANS_FETCHED = 10  # pages of a download that go to OCR, while an agent waits
 
-_PDFIUM = threading.Lock()  # it is not thread-safe, even across documents
+PDFIUM = threading.Lock()  # it is not thread-safe, even across documents
 _UNMAPPED = re.compile(r"[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")  # from a font that hides its characters
 
 
 def read_pdf(file: BinaryIO, name: str) -> Document:
     data = contents(file, name)
     try:
-        with _PDFIUM, closing(pdfium.PdfDocument(data)) as pdf:
+        with PDFIUM, closing(pdfium.PdfDocument(data)) as pdf:
             if len(pdf) > MAX_PAGES:
                 raise UsageError(f"{name} has over {MAX_PAGES:,} pages: split it.")
             return _document(pdf, name)
