@@ -25,8 +25,6 @@ _UNIMPORTABLE = "<python>:"  # starts the name of a function that only its own p
 def with_plan(level: Level, settings: Settings) -> Level:
     """The level, with the name of the plan that the settings or the level itself ask for."""
     plan = settings.plan or level.plan or (level.fanout_plan if level.fanout else "")
-    if settings.wave and not plan:
-        raise UsageError("Waves need a fan-out with a plan. Add --effort ultra, or --plan ensemble.")
     return replace(level, plan=plan and name_of(plan), wave=settings.wave or level.wave)
 
 

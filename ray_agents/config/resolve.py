@@ -67,6 +67,8 @@ def resolve_run(settings: Settings, driven: bool = False) -> ResolvedRun:
     skills, warnings = _skills(settings)
     if strange := [name for name in level.preload_skills if name not in skills]:
         raise UsageError(unknown("skill", strange[0], skills))
+    if settings.wave and level.plan in ("", "split", "report"):
+        warnings.append("`wave` had no effect. It is for --effort ultra, or --plan ensemble.")
     roles, lead = resolve_roles(settings, level, objects, skills, driven, warnings)
 
     named = [role.model for role in roles.values() if role.model]

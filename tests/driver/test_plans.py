@@ -73,13 +73,16 @@ async def test_every_way_to_choose_a_plan(docs, way, monkeypatch):
         ({"plan": "absent.py"}, "Cannot load the plan .*absent.py"),
         ({"plan": "json:loads"}, "is no plan"),
         ({"plan": lambda team: None}, "async def"),
-        ({"wave": 3}, "Waves need a fan-out"),
     ],
 )
 async def test_a_wrong_plan_is_named_before_any_spending(options, message):
     with pytest.raises(UsageError, match=message):
         await research(model := ScriptedModel(["Done."]), **options)
     assert model.requests == []
+
+
+async def test_waves_without_a_fan_out_get_a_warning():
+    assert "`wave` had no effect" in (await research(["Done."], wave=3)).warnings[0]
 
 
 async def test_split_researches_the_parts_side_by_side(docs):
