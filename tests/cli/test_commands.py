@@ -52,7 +52,7 @@ def test_ask_show_runs_follow_up_and_delete(docs, home, monkeypatch):
 def test_a_terminal_shows_the_tree_and_the_bars(docs):
     def script(turn):
         time.sleep(0.4)
-        return "Merged [1]." if "Your id is merger" in turn.system else SCRIPT[turn.n]
+        return "Merged [1]." if "Your id is merger" in turn.system else SCRIPT[min(turn.n, 1)]
 
     ours, theirs = pty.openpty()
     with ModelServer(script) as server:

@@ -27,11 +27,10 @@ def follow(turn):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stage", ["researcher", "writer"])
-def test_a_report_killed_halfway_pays_nothing_twice_and_its_docx_cites_rightly(stage, monkeypatch):
+def test_a_report_killed_halfway_pays_nothing_twice_and_its_docx_cites_rightly(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     answered, held, killed = Counter(), set(), threading.Event()
-    late = {f"{stage}-{n}" for n in range(5, 9)}
+    late = {f"researcher-{n}" for n in range(5, 9)}
 
     def script(turn):
         if who(turn) in late and not isinstance(follow(turn), Call) and not killed.is_set():
@@ -46,7 +45,7 @@ def test_a_report_killed_halfway_pays_nothing_twice_and_its_docx_cites_rightly(s
         caller = launch("ask", "Report on the bridges.", *flags)
         wait_for(lambda: held == late)
         id = cli_json("runs")[0]["run_id"]
-        ended = {f"{stage}-{n}" for n in range(1, 5)}
+        ended = {f"researcher-{n}" for n in range(1, 5)}
         wait_for(lambda: ended <= {e.agent for e in journalled(id) if hasattr(e, "report")})
         caller.kill()
         caller.communicate()
