@@ -66,6 +66,8 @@ class Reader(Protocol):
 
 def clean(text: str) -> str:
     """Text with plain line ends, and without the characters that show nothing."""
+    if text.isascii() and text.isprintable():
+        return text
     return _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 

@@ -16,16 +16,16 @@ _BLOCK = re.compile(
 _ITEM = re.compile(r" *(?:[-*+•]|\d+[.)]) ")
 
 
-def markdown_blocks(text: str) -> Iterator[Block]:
+def markdown_blocks(text: str, place: str = "") -> Iterator[Block]:
     end = 0
     for match in _BLOCK.finditer(text):
-        block, gap, end = match[0], text[end : match.start()], match.end()
+        block, gap, end = match[0], text[end : match.start()] if end else "\n\n", match.end()
         if match["heading"]:
             level = len(block) - len(block.lstrip("#")) or 1 + block.rstrip().endswith("-")
-            yield Block(block, "heading", level=level, gap=gap)
+            yield Block(block, "heading", place, level=level, gap=gap)
         elif match["table"]:
-            yield Block(block, "table", header=block.partition("\n")[0].strip(), gap=gap)
+            yield Block(block, "table", place, header=block.partition("\n")[0].strip(), gap=gap)
+        elif match["fence"]:
+            yield Block(block, "code", place, gap=gap)
         else:
-            yield Block(
-                block, "code" if match["fence"] else "list" if _ITEM.match(block) else "paragraph", gap=gap
-            )
+            yield Block(block, "list" if _ITEM.match(block) else "paragraph", place, gap=gap)

@@ -10,7 +10,7 @@ _RAISED = str.maketrans("0123456789+-−–=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹�
 _LOWERED = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
 _HAS_RAISED_FORM = re.compile(r"[0-9+\-−–=()]+|n")
 _HAS_LOWERED_FORM = re.compile(r"[0-9+\-−–=()]+")
-_MARK = re.compile(r"[^\w]*|\[.*\]|\([^\W\d]{1,3}\)|[⁰¹²³⁴-⁾,]+")  # cannot be taken for part of a word
+_MARK = re.compile(r"[^\w]*|\[.*\]|(?:\([^\W\d]{1,3}\),? ?)+|st|nd|rd|th|[⁰¹²³⁴-⁾,]+")  # is clear as it is
 
 # Adobe's Symbol font, from 0x20 and from 0xA0. Its "m" shows as μ, so a dose would be out by a thousand.
 _SYMBOL = dict(
@@ -37,6 +37,8 @@ def raised(text: str) -> str:
     words = text.strip()
     if _HAS_RAISED_FORM.fullmatch(words):
         return text.translate(_RAISED)
+    if words == "TM":
+        return text.replace(words, "™")
     return text if _MARK.fullmatch(words) else text.replace(words, f"^{grouped(words)}")
 
 

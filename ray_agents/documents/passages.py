@@ -13,6 +13,7 @@ MAX_BYTES = 1600  # about 400 tokens, in any script
 _SHORT = 200  # a block of fewer bytes says little alone, and joins its neighbour
 _MAX_HEADING, _MAX_CAPTION, _MAX_HEADER = 200, 300, 1200  # characters that go into a context
 
+_LABEL = re.compile(r"[^\W\d]+ \d+(?:\.\d+)*[:.] ")
 _LINE_END = re.compile(r"$", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?][\"”’)]* +(?![a-z ])|[。！？।؟][」”]?")
 _PARAGRAPH_END = re.compile(
@@ -44,7 +45,10 @@ def cut(blocks: Sequence[Block], url: str, title: str) -> Iterator[Passage]:
                 words = block.words[:_MAX_HEADING]
                 above = {n: kept for n, kept in above.items() if n < block.level} | {block.level: words}
             elif block.kind == "table":
-                top = [*caption(blocks, position), *block.header[:_MAX_HEADER].splitlines()]
+                top = [
+                    *_with_label(caption(blocks, position), blocks[position + 1 : position + 2]),
+                    *block.header[:_MAX_HEADER].splitlines(),
+                ]
                 tables.append((len(text), len(text) + len(block.text), top))
             if block.rows:
                 ends = (len(text) + end.start() for end in _LINE_END.finditer(block.text))
@@ -101,6 +105,16 @@ def caption(blocks: Sequence[Block], table: int) -> list[str]:
             return [last, *lines] if len(last) <= _MAX_CAPTION and last.endswith((":", "：")) else lines
         lines.insert(0, text)
     return lines
+
+
+def _with_label(lines: list[str], below: Sequence[Block]) -> list[str]:
+    """Papers put "Table 2: Costs" under the table."""
+    labels = [
+        b.text
+        for b in below
+        if b.kind == "paragraph" and len(b.text) <= _MAX_CAPTION and _LABEL.match(b.text)
+    ]
+    return lines if any(map(_LABEL.match, lines)) else [*lines, *labels]
 
 
 def _numbers(numbered: list[tuple[int, int]], start: int, end: int, noun: str) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from io import BytesIO
@@ -20,7 +20,7 @@ from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
 from ray_agents.documents.formats.common import contents, suffix_by_content
 
-VERSION = 4  # raise it when a reader's text or the cutting of passages changes
+VERSION = 5  # raise it when a reader's text or the cutting of passages changes
 ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
 
@@ -240,6 +240,7 @@ def located(document: Document, url: str) -> Document:
     return replace(document, title=title, url=address)
 
 
+@lru_cache(64)
 def name_of(url: str) -> str:
     """How a message names a source: a file by its path."""
     return unquote(urlsplit(url).path) if url.startswith("file:") else url

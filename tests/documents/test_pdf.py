@@ -55,6 +55,7 @@ def line(operators):
         (at(50, 700, "fee 4055 a year") + "66.7 703 m 77.8 703 l S", "fee ~~40~~55 a year"),
         (at(50, 700, "fee 40 55") + "66.7 702.6 11.1 0.6 re f", "fee ~~40~~ 55"),
         (at(50, 700, "fee 40") + "50 698.5 m 80 698.5 l S", "fee 40"),
+        ("50 703 m 80 703 l S 0.9 g 40 690 90 30 re f 0 g " + at(50, 700, "fee 40"), "fee 40"),
         (at(50, 700, "axis 40") + "20 703 m 400 703 l S", "axis 40"),
         (line("(We offer 900.) Tj 3 Tr ( Or 1350.) Tj 0 Tr ( Today.) Tj"), "We offer 900. Today."),
         (line("(We offer 900.) Tj 1 g ( Or 1350.) Tj"), "We offer 900."),
@@ -98,6 +99,26 @@ def test_a_row_without_figures_is_not_taken_into_the_header_nor_a_note_s_mark_fo
         "| Ness | Gas | none |",
         "| Skerry | Oil | 40 ³ |",
         "| Holm | Oil | 7 |",
+    ]
+
+
+def test_rows_of_words_in_lower_case_stay_apart():
+    rows = [
+        ["Name", "Kind"],
+        ["beta", "shape"],
+        ["binomial", "size"],
+        ["Cauchy", "place"],
+        ["gamma", "scale"],
+    ]
+    page = "".join(at(50, 700 - 12 * n, a) + at(120, 700 - 12 * n, b) for n, (a, b) in enumerate(rows))
+    assert text_of(page).splitlines() == [f"| {a} | {b} |" for a, b in rows]
+
+
+def test_a_sign_after_its_figure_stays_with_it():
+    rows = [["Oil", "1 240,50 £", "385,00 £"], ["Gas", "7,25 £", "2 100,00 £"]]
+    assert text_of("".join(cells([["Item", "2030", "2031"], *rows]))).splitlines()[1:] == [
+        "| Oil | 1 240,50 £ | 385,00 £ |",
+        "| Gas | 7,25 £ | 2 100,00 £ |",
     ]
 
 
@@ -183,6 +204,11 @@ def test_a_word_split_at_a_line_s_end_keeps_only_a_hyphen_of_its_own():
     assert document.passages[0].text == "Ask the lighthouse or the keepers-list."
 
 
+def test_an_annotation_strikes_text_out():
+    mark = "<</Subtype/StrikeOut/Rect[66.7 697 77.8 709]>>"
+    assert text_of(at(50, 700, "fee 40 55"), page="/Annots[6 0 R]", more=[mark]) == "fee ~~40~~ 55"
+
+
 def test_a_form_s_values_stand_beside_their_labels():
     fields = [
         "/FT/Tx/T(a)/V(Port Ness)/Rect[100 695 200 712]",
@@ -224,7 +250,7 @@ def test_a_scanner_s_own_text_layer_is_read_and_marked():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "angle"), [("pdf", 1), ("png", 0)])
+@pytest.mark.parametrize(("kind", "angle"), [("pdf", 1), ("png", 180)])
 def test_a_scan_is_read_by_ocr_with_its_table(monkeypatch, kind, angle):
     monkeypatch.setattr(ocr, "PIXELS", 900)
     source = drawn(at(50, 630, "The roof fund stands at 8250 crowns.") + "".join(cells(COSTS)))

@@ -4,7 +4,6 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import count
 from typing import Any, BinaryIO
 
@@ -55,7 +54,7 @@ def read_latex(file: BinaryIO, name: str) -> Document:
     text = re.sub(r"\x05(\d+)", lambda mark: code[int(mark[1])], printer.print(body))
     blocks = [
         Block(said.get("title", "")),
-        *(replace(b, gap="\n\n") for b in markdown_blocks(text)),
+        *markdown_blocks(text),
         *printer.notes,
     ]
     return Document(
@@ -154,9 +153,8 @@ class _Printer:
         ).nodelist_to_text(nodes)
         text = _SPAN.sub("", text).replace(_ROW, _LINE).replace(_CELL, " ").replace(_ITEM, f"{_LINE}-")
         paragraphs = (paragraph.split(_LINE) for paragraph in re.split(r"\n[ \t]*\n", text))
-        return "\n\n".join(
-            "\n".join(filter(None, (" ".join(line.split()) for line in lines))) for lines in paragraphs
-        ).strip()
+        texts = ("\n".join(filter(None, (" ".join(line.split()) for line in lines))) for lines in paragraphs)
+        return "\n\n".join(filter(None, texts))
 
     def _section(self, level: int) -> Callable[..., str]:
         def write(star: str, _: str, words: str) -> str:

@@ -68,7 +68,7 @@ def _text(part: Any, name: str) -> Iterable[Block]:
             text,
             flags=re.MULTILINE,
         )
-    return markdown_blocks(f"\n\n{text.strip()}")
+    return markdown_blocks(text.strip())
 
 
 def _attachment(
@@ -88,6 +88,5 @@ def _attachment(
                 block,
                 place=f"{where}, {block.place}".rstrip(", "),
                 fragment="",
-                gap=block.gap or "\n\n",
                 level=block.level + bool(block.level),
             )

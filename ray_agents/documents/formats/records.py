@@ -29,8 +29,7 @@ def read_records(file: BinaryIO, name: str) -> Iterator[Document]:
             faults.append(fault)
 
     last = None
-    encoding = encoding_of(file.read(MAX_BYTES), name)
-    file.seek(0)
+    encoding = _encoding(file, name)
     lines = TextIOWrapper(file, encoding, errors="replace")
     for count, (line, record) in enumerate(parse_records(lines, Path(name), skip), 1):
         if last:
@@ -44,18 +43,24 @@ def read_records(file: BinaryIO, name: str) -> Iterator[Document]:
     yield replace(last, warnings=warnings)
 
 
+def _encoding(file: BinaryIO, name: str) -> str:
+    start = file.read(MAX_BYTES)
+    file.seek(0)
+    return "utf-8" if len(start) == MAX_BYTES and start.isascii() else encoding_of(start, name)
+
+
 def record_document(record: dict[str, Any], number: int, place: str) -> Document:
     fields = {clean(name): text for name, value in record.items() if (text := clean(_written(value)).strip())}
     title = next((name for name in _TITLE_FIELDS if name in fields), "")
     body = next((name for name in _TEXT_FIELDS if name in fields), "")
     shown_elsewhere = ("id", "_id", title, body) if body else ()
     rest = "\n".join(f"{name}: {text}" for name, text in fields.items() if name not in shown_elsewhere)
-    blocks = markdown_blocks(f"{fields.get(body, '')}\n\n{rest}".strip())
+    blocks = markdown_blocks(f"{fields.get(body, '')}\n\n{rest}".strip(), place)
     metadata = {name: text for name, text in fields.items() if name not in (body, "date")}
-    if day := next(filter(None, (iso_date(fields.get(name, "")) for name in _DATE_FIELDS)), ""):
+    if day := next(filter(None, (iso_date(fields[name]) for name in _DATE_FIELDS if name in fields)), ""):
         metadata["date"] = day
     key = fields.get("id") or fields.get("_id") or str(number)
-    return Document([replace(b, place=place) for b in blocks], fields.get(title, ""), metadata, id=key)
+    return Document(list(blocks), fields.get(title, ""), metadata, id=key)
 
 
 def _written(value: Any) -> str:

@@ -41,6 +41,7 @@ def read_json(file: BinaryIO, name: str) -> Iterator[Document]:
 
 def _load(text: str, name: str, number: Any = None) -> list[Any]:
     """Each value in turn, as JSON Lines is often saved as .json. Settings files have comments too."""
+    text = text.rstrip().removeprefix("```json").removesuffix("```")  # as it is pasted from a chat
     text = _COMMENT_OR_LAST_COMMA.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text).rstrip()
     decoder, values, position = (
         json.JSONDecoder(parse_float=number, parse_int=number, strict=False),
@@ -95,7 +96,7 @@ def read_notebook(file: BinaryIO, name: str) -> Document:
         cell for sheet in notebook.get("worksheets", ()) for cell in sheet["cells"]
     ]
     blocks = [
-        replace(block, place=f"cell {number}", gap=block.gap or "\n\n")
+        replace(block, place=f"cell {number}")
         for number, cell in enumerate(cells, 1)
         for block in _cell(cell)
     ]

@@ -12,6 +12,7 @@ MAYBE_SPACE = "\u200a"  # a narrow gap, until it is known whether the words on i
 CURRENCY = r"(?:[A-Z]{0,2}[$¢£¤¥\u20a0-\u20c0])"
 MARKER = re.compile(r"[^\w\s($]|o|\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]|\d+(?:\.\d+)+\.?|[⁰¹²³⁴-⁾]+")
 _OPENER = re.compile(rf"\(?{CURRENCY}\(?|\(")
+_SIGN_LAST = re.compile(rf"{CURRENCY}$")
 _CLOSER = re.compile(r"[)%]{1,2}[⁰¹²³⁴-⁾]*")
 _VALUE = re.compile(rf"[(\-−+]?{CURRENCY}?[(\-−+]?(?:\d[\d.,]*|[—–-])?[)%]{{0,2}}")
 _LEADER = re.compile(r"(?:[.…·_] ?){4,}")
@@ -113,7 +114,8 @@ def _collide(row: list[Word], other: list[Word]) -> bool:
 
 
 def line_of(row: list[Word]) -> Line | None:
-    parts = _parts(row)
+    signs_follow = bool(_SIGN_LAST.search(row[-1].text))  # as in 1.240 €
+    parts = _parts(row, signs_follow)
     main = max(row, key=lambda word: len(word.text))
     _, bold, italic, mono = main.type
     if bold or italic or mono:
@@ -123,11 +125,7 @@ def line_of(row: list[Word]) -> Line | None:
     size, cells = main.type.size, list[Cell]()
     for part in parts:
         last = cells[-1] if cells else None
-        if (
-            last
-            and (_OPENER.fullmatch(last.text) or _CLOSER.fullmatch(part.text))
-            and _pair(last, part, size)
-        ):
+        if last and _pair(last, part, size, signs_follow):
             last.add(part, "")
             last.parts[-1].add(part, "")
         elif last and part.left - last.right < size and not _are_values(last.parts[-1].text, part.text):
@@ -142,11 +140,12 @@ def line_of(row: list[Word]) -> Line | None:
     return Line(cells, main.base, Type(size, bold, italic, mono)) if cells else None
 
 
-def _pair(first: Cell, second: Cell, size: float) -> bool:
+def _pair(first: Cell, second: Cell, size: float, signs_follow: bool) -> bool:
     """Whether a sign that stands apart belongs to this figure. Accounts align currency signs on the left."""
-    if _CLOSER.fullmatch(second.text):
+    if _CLOSER.fullmatch(second.text) or (signs_follow and _OPENER.fullmatch(second.text)):
         return second.left - first.right < 1.5 * size and first.text[-1] in "0123456789)—–"
-    return second.text[0] in "0123456789(.-−—–" and not _OPENER.search(second.text[1:])
+    opens = not signs_follow and bool(_OPENER.fullmatch(first.text))
+    return opens and second.text[0] in "0123456789(.-−—–" and not _OPENER.search(second.text[1:])
 
 
 def _are_values(before: str, after: str) -> bool:
@@ -155,7 +154,7 @@ def _are_values(before: str, after: str) -> bool:
     )
 
 
-def _parts(row: list[Word]) -> list[Cell]:
+def _parts(row: list[Word], signs_follow: bool) -> list[Cell]:
     """Runs of words with no more than a wide space between them."""
     runs: list[list[Word]] = []
     last = None
@@ -168,7 +167,7 @@ def _parts(row: list[Word]) -> list[Cell]:
             word.text in ("$", "£", "€", "¥")
             and last.text[-1] in "0123456789)—"
             and _VALUE.fullmatch(last.text)
-            and word is not row[-1]
+            and not signs_follow
         ):
             runs.append([])
         runs[-1].append(word)
@@ -208,7 +207,15 @@ def _spell(run: list[Word]) -> str:
     for word in run:
         shift = _shift(word, main) if main else 0
         gap = (word.left - last.right) / (main or word).type.size if last else -1
-        space = " " if gap > 0.2 else word.space if gap > (0.1 if shift else -0.3) else ""
+        space = (
+            " "
+            if gap > (0.33 if word.type.bold and word.space else 0.2)
+            else word.space
+            if gap > (0.1 if shift else -0.3)
+            else ""
+        )
+        if last and gap < -1 and not shift and min(len(last.text), len(word.text)) > 2:
+            space = " "  # printed over each other
         pieces.append((shift, space + word.text))
         last = word
     if main:

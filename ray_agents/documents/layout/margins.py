@@ -44,7 +44,8 @@ def running_lines(pages: Sequence[tuple[int, float, float, list[Line]]], body_si
         for edge in group
     ]
     for group in numbered.values():
-        if len({edge.page for edge in group}) >= (2 if all(edge.in_margin for edge in group) else 3):
+        sure = all(edge.in_margin or (len(edge.line.text) < 12 and not edge.line.type.bold) for edge in group)
+        if len({edge.page for edge in group}) >= (max(2, min(4, 0.4 * len(pages))) if sure else 10):
             found += group
     # A head that names its section may be on one page only, but is where the others are.
     places = Counter((round(e.line.base), offset) for e in found for _, offset in _page_numbers(e))
@@ -72,11 +73,7 @@ def _edges(page: int, top: float, bottom: float, lines: list[Line]) -> Iterator[
 def _page_numbers(edge: _Edge) -> list[tuple[str, int]]:
     """For each number in the line: the rest of the line, and how far the number is from the page's."""
     text = edge.line.text
-    if (
-        len(text) > 150
-        or (not edge.in_margin and len(text) > 12)
-        or (edge.line.type.bold and not edge.in_margin)
-    ):
+    if len(text) > 150:
         return []
     return [(f"{text[: n.start()]}#{text[n.end() :]}", int(n[0]) - edge.page) for n in _NUMBER.finditer(text)]
 

@@ -17,7 +17,9 @@ _BREAK = "\ufffe"  # a hyphen at the end of a line, until it is known whether th
 _DOUBT = re.compile(rf"(?<![\w-])([\w-]++)([{_BREAK}{MAYBE_SPACE}])(?=([\w-]+))")
 _UNSPACED = re.compile(f"[{CJK}，、。]{{2}}")
 _HANGUL = re.compile("[\uac00-\ud7af]")
+_NUMBERED = re.compile(r"[^\W\d]+ \d+[A-Z]?[.:] ")  # as in "Note 14. Leases"
 _MAX_HEADING = 160
+_REACH = 6  # pages, for a heading that is no larger than those under it
 
 Style = tuple[float, bool, bool, bool]  # a heading's: the greater, the higher
 
@@ -124,7 +126,8 @@ def _opens_paragraph(above: Line, line: Line, leading: float) -> bool:
 def _is_full(above: Line, line: Line) -> bool:
     """Whether the next line's first word would not have fitted."""
     first, size = line.cells[0], line.type.size
-    if first.text[0].islower() and above.right - above.left > 15 * size and above.text[-1] not in ".:;":
+    long = above.right - above.left > 15 * size and not above.type.mono
+    if long and first.text[0].islower() and above.text[-1] not in ".:;":
         return True  # a sentence that runs on, in a paragraph narrower than its column
     letters = 1 if _UNSPACED.match(first.text) else len(first.text.partition(" ")[0])
     word = (first.right - first.left) * (letters + 1) / len(first.text)
@@ -141,9 +144,7 @@ def _is_item(line: Line) -> bool:
 def _paragraph(lines: list[Line], body: Type) -> Block:
     if not body.mono and all(line.type.mono for line in lines):
         left = min(line.left for line in lines)
-        return Block(
-            "\n".join(" " * round((x.left - left) / x.type.size / 0.6) + x.text for x in lines), "code"
-        )
+        return Block.code("\n".join(" " * round((x.left - left) / x.type.size / 0.6) + x.text for x in lines))
     text = _spelled(lines[0])
     for above, line in pairwise(lines):
         if text[-1] == "-" and text[-2:-1].isalpha() and line.text[0].isalnum():
@@ -182,7 +183,12 @@ def _heading_style(lines: list[Line], text: str, body: Type) -> Style | None:
     if size > 1.15 * body.size or (
         size > 0.85 * body.size and (bold or aside or (centred and text.isupper()))
     ):
-        return round(max(size / body.size, 1) * 8), centred or text.isupper(), bold, not italic
+        return (
+            round(max(size / body.size, 1) * 8),
+            centred or text.isupper() or bool(_NUMBERED.match(text)),
+            bold,
+            not italic,
+        )
     return None
 
 
@@ -192,16 +198,19 @@ def _with_levels(blocks: list[Block], styles: dict[int, Style]) -> list[Block]:
     for n, style in styles.items():
         if blocks[n].level:
             listed[style][blocks[n].level] += 1
-    above: list[tuple[Style, int]] = []
+    above: list[tuple[Style, int, int]] = []  # with its level and page
     for n, style in styles.items():
         block = blocks[n]
+        page = int(block.fragment.removeprefix("page=") or 0)
+        while any(kept[0] == style[0] and at < page - _REACH for kept, _, at in above):
+            above.pop()
         subtitle = n - 1 in styles and styles[n - 1] == style and blocks[n - 1].place == block.place
         while above and above[-1][0] <= style and not subtitle:
             above.pop()
         level = block.level or (above[-1][1] + 1 if above else 1)
         if not block.level and listed[style].total() > 2:
             level = listed[style].most_common(1)[0][0]
-        above.append((style, level))
+        above.append((style, level, page))
         blocks[n] = replace(Block.heading(block.text, level, block.place, block.fragment), ocr=block.ocr)
     return blocks
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ray_agents.documents.blocks import is_figure
 from ray_agents.documents.layout.lines import Cell, Line, Rule
@@ -31,6 +32,12 @@ class _Column:
 
     def take_in(self, cell: Cell) -> None:
         self.left, self.right = min(self.left, cell.left), max(self.right, cell.right)
+
+
+class _Spacing(NamedTuple):
+    edge: float  # how far labels reach
+    pitch: float  # from one row of figures to the next; 0 if there are too few
+    parted: bool  # by rules or space, so that lines which are not so parted may be one row
 
 
 def with_tables(lines: list[Line], rules: list[Rule]) -> Iterator[Line | Table]:
@@ -87,13 +94,17 @@ def _heads(lines: list[Line], n: int) -> bool:
 
 
 def _are_aligned(rows: list[Line]) -> bool:
-    """Justified prose has wide gaps too, but narrower ones, and not in the same places."""
+    """Justified prose has gaps too, but narrower ones. So has a title in two parts."""
     wide = sum(
         _has_figures(row) or any(b.left - a.right > 1.6 * row.type.size for a, b in pairwise(row.cells))
         for row in rows
     )
     fullest = max(rows, key=lambda row: len(row.cells))
-    return wide >= len(rows) / 2 and rows[0].right > fullest.cells[1].left
+    above_header = (
+        _drop(*rows[:2]) > 3 and not any(map(_has_figures, rows[:2])) and any(map(_has_figures, rows))
+    )
+    is_title = above_header or rows[0].right < fullest.cells[1].left
+    return wide >= len(rows) / 2 and not is_title
 
 
 def _extent(lines: list[Line], rows: list[int], floor: int) -> tuple[int, int]:
@@ -292,48 +303,45 @@ def _unwrapped(
     values = columns[min(1, len(columns) - 1)].left
     edge = max((right for right in labels if right < values), default=values)
     edge = max(edge, columns[0].left + 0.6 * (values - columns[0].left))
-    steps = sorted(_drop(a, b) for a, b in pairwise(lines) if _has_figures(a) and _has_figures(b))
-    pitch = steps[len(steps) // 4] if len(steps) > 3 else 0
+    pairs = list(pairwise(lines))
+    steps = sorted(_drop(a, b) for a, b in pairs if _has_figures(a) and _has_figures(b))
+    ruled = [_is_ruled(a, b, rules) for a, b in pairs]
+    drops = [_drop(a, b) for a, b in pairs]
+    parted = [rule or drop > 1.15 * min(drops) for rule, drop in zip(ruled, drops, strict=True)]
+    spacing = _Spacing(edge, steps[len(steps) // 4] if len(steps) > 3 else 0, sum(parted) > len(pairs) / 5)
     joined = [rows[0]]
-    for above, line, row in zip(lines, lines[1:], rows[1:], strict=False):
-        ruled = any(
-            above.base < r.y < line.base - 0.5 * line.type.size and r.left < line.left + 5 < r.right
-            for r in rules
-        )
-        if _drop(above, line) < 1.55 and not ruled and _continues(joined[-1], row, above, line, edge, pitch):
-            joined[-1] = [_joined(a, b) for a, b in zip(joined[-1], row, strict=True)]
+    for (above, line), row, rule in zip(pairs, rows[1:], ruled, strict=True):
+        if _drop(above, line) < 1.55 and not rule and _continues(joined[-1], row, above, line, spacing):
+            joined[-1] = list(map(_joined, joined[-1], row))
         else:
             joined.append(row)
     return joined
 
 
-def _continues(before: list[str], row: list[str], above: Line, line: Line, edge: float, pitch: float) -> bool:
-    """`edge` is how far labels reach, and `pitch` the distance from row to row, if that is known."""
-    pairs = list(zip(before[1:], row[1:], strict=True))
+def _is_ruled(above: Line, line: Line, rules: list[Rule]) -> bool:
+    low = line.base - 0.5 * line.type.size
+    return any(above.base < rule.y < low and rule.left < line.left + 5 < rule.right for rule in rules)
+
+
+def _continues(before: list[str], row: list[str], above: Line, line: Line, spacing: _Spacing) -> bool:
+    pairs, drop = list(zip(before[1:], row[1:], strict=True)), _drop(above, line)
     if any(a and b and (is_figure(a) or is_figure(b) or _NOTHING.fullmatch(b)) for a, b in pairs):
         return False
-    if not row[0] or _drop(above, line) < 0.8:
+    if not row[0] or drop < 0.8 or (not any(before[1:]) and drop < 0.88 * spacing.pitch):
         return True
-    if not any(before[1:]) and _drop(above, line) < 0.88 * pitch:
-        return True  # closer than rows are
     if before[0].endswith(":") or not before[0]:
         return False
     label = line.cells[0]
     word = (label.right - label.left) * (len(row[0].split()[0]) + 1) / len(row[0])
-    full = above.cells[0].right + word > edge and above.type.bold == line.type.bold
-    opens_lower = row[0][0].islower() and (full or not before[0][0].islower())
+    full = above.cells[0].right + word > spacing.edge and above.type.bold == line.type.bold
+    runs_on = row[0][0].islower() and (full or not before[0][0].islower())
+    if any(before[1:]) and any(row[1:]):
+        return runs_on and spacing.parted and drop < 1.35
     if any(before[1:]):
-        indented = (
-            not any(row[1:])
-            and full
-            and label.left > above.left + 2
-            and len(row[0]) < 20
-            and row[0][-1] != ":"
-        )
-        return indented or (opens_lower and (not all(row) or full))
+        return runs_on or (full and label.left > above.left + 2 and len(row[0]) < 20 and row[0][-1] != ":")
     unclosed = before[0].count("(") > before[0].count(")") or before[0].endswith((",", ";", "-", "—", "–"))
-    full = full and not (pitch > 1.3 and _drop(above, line) > 0.97 * pitch)
-    return opens_lower or unclosed or (full and not row[0].endswith(":") and label.left > above.left - 1)
+    next_row = row[0].endswith(":") or label.left < above.left - 1 or 1.3 < spacing.pitch < 1.03 * drop
+    return runs_on or unclosed or (full and not next_row)
 
 
 def _joined(first: str, second: str) -> str:

@@ -5,10 +5,11 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from ctypes import byref, c_double, c_float, c_int, c_uint, c_void_p
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
@@ -96,7 +97,7 @@ def page_content(page: Any, strikes: list[Box]) -> PageContent:
         backdrops = _drawings(page, content, strikes)
         left, top, right, bottom = content.box
         unseen: list[Word] = []
-        for word, style in characters.words(content.rules):
+        for word, style in characters.words(content.rules, partial(_is_on_top, backdrops)):
             if not (left < word.right and word.left < right and top < word.base < bottom + word.type.size):
                 continue
             if style.invisible:
@@ -125,6 +126,15 @@ def _is_backed(word: Word, backdrops: list[tuple[Box, Any]]) -> bool:
     return any(lies_in(word, box) and not (shape and _colour(shape)[0]) for box, shape in backdrops)
 
 
+def _is_on_top(backdrops: list[tuple[Box, Any]], rule: Rule) -> bool:
+    """Whether nothing was painted over a rule."""
+    x = (rule.left + rule.right) / 2
+    over = (
+        box for box, _ in reversed(backdrops) if box[0] <= x <= box[2] and box[1] - 1 < rule.y < box[3] + 1
+    )
+    return next((box[3] - box[1] <= _THIN for box in over), True)
+
+
 _CHANNELS = (c_uint * 4)()
 _CHANNEL_POINTERS = [byref(_CHANNELS, 4 * n) for n in range(4)]
 
@@ -138,11 +148,11 @@ def _colour(shape: Any) -> tuple[bool, bool]:
 
 
 def _drawings(page: Any, content: PageContent, strikes: list[Box]) -> list[tuple[Box, Any]]:
-    """Fill in the rules and pictures. Returns whatever white text could be seen against."""
+    """Fill in the rules and pictures. Returns all that is painted, in order, each path with its object."""
     handle, edges = ctypes.cast(page.raw, c_void_p), (c_float * 4)()
     pointers = [byref(edges, 4 * n) for n in range(4)]
     backdrops: list[tuple[Box, Any]] = []
-    thin = [content.direction.turn(box) for box in strikes]
+    thin: list[Box] = []
     for shape in map(_object, repeat(handle), range(raw.FPDFPage_CountObjects(page))):
         if (kind := _object_type(shape)) == raw.FPDF_PAGEOBJ_TEXT or not _bounds(shape, *pointers):
             continue
@@ -156,6 +166,10 @@ def _drawings(page: Any, content: PageContent, strikes: list[Box]) -> list[tuple
             backdrops.append((box, shape))
         elif not _colour(shape)[0] or _is_stroked(shape):
             thin.append(box)
+            backdrops.append((box, shape))
+    for left, top, right, bottom in map(content.direction.turn, strikes):
+        thin.append((left, (top + bottom) / 2, right, (top + bottom) / 2))
+        backdrops.append((thin[-1], None))
     for y, left, right in sorted((round((box[1] + box[3]) / 2, 1), box[0], box[2]) for box in thin):
         if (last := content.rules[-1] if content.rules else None) and last.y == y and left < last.right + 1:
             content.rules[-1] = Rule(y, last.left, max(right, last.right))  # drawn cell by cell
@@ -204,7 +218,7 @@ class _Characters:
         self._xs: list[float] = xs[:] if dx == 1 else [x * dx + y * dy for x, y in zip(xs, ys, strict=True)]
         self._ys = [-y for y in ys[:]] if dx == 1 else [x * dy - y * dx for x, y in zip(xs, ys, strict=True)]
 
-    def words(self, rules: list[Rule]) -> Iterator[tuple[Word, _Style]]:
+    def words(self, rules: list[Rule], is_seen: Callable[[Rule], bool]) -> Iterator[tuple[Word, _Style]]:
         text, heights = self._text, [rule.y for rule in rules]
         for start, end, style in self._runs():
             word, size = self._word(start, end, style), style.type.size
@@ -212,7 +226,9 @@ class _Characters:
                 word.space = MAYBE_SPACE if _generated(self._page, start - 1) else " "
             low = bisect_left(heights, word.base - 0.45 * size)
             if low < len(heights) and heights[low] < word.base - 0.15 * size:
-                self._strike(word, start, end, rules[low : bisect_left(heights, word.base - 0.15 * size)])
+                level = rules[low : bisect_left(heights, word.base - 0.15 * size)]
+                near = (rule for rule in level if rule.left < word.right and word.left < rule.right)
+                self._strike(word, start, end, list(filter(is_seen, near)))
             word.text = " ".join(word.text.split())
             if word.text:
                 yield word, style
@@ -286,7 +302,6 @@ class _Characters:
     def _strike(self, word: Word, start: int, end: int, rules: list[Rule]) -> None:
         """A rule strikes text only if it begins where a character does, as a chart's grid does not."""
         xs, size = self._xs, word.type.size
-        rules = [rule for rule in rules if rule.left < word.right and word.left < rule.right]
         if not rules or len(word.text) != end - start:
             return
         starts = [x for x, y in zip(xs, self._ys, strict=True) if abs(y - word.base) < 0.5]
