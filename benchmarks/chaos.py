@@ -2,7 +2,6 @@
 
 A round is fifty runs at once. In each, three actors are killed, one tool crashes its actor and two block
 theirs, and a node is frozen for a while or killed. Every third round is on PostgreSQL, which crashes twice.
-It stops at the first broken promise.
 """
 
 import asyncio
@@ -31,6 +30,7 @@ def main(rounds=6, first_seed=0):
             print(f"seed {seed}: {dict(tally)}", flush=True)
         family = psutil.Process().children(recursive=True)
     wait_for(lambda: not alive(family))
+    assert not tally["broken"], f"{tally['broken']} runs broke a promise."
     print("No promise was broken, and no process is left.")
 
 

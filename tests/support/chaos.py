@@ -7,6 +7,7 @@ import os
 import random
 import re
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -74,7 +75,7 @@ def actors():
 
 
 async def play_round(nodes, seed, size=5, node_fault=None, database=None, bad_tools=False):
-    """Several runs at once. Asserts what must hold, and counts what happened.
+    """Several runs at once. Counts what happened, and as "broken" the runs that broke a promise.
 
     `node_fault` is "kill" or "freeze". `database` is the PostgreSQL that has the journal, to be restarted.
     """
@@ -111,9 +112,13 @@ async def play_round(nodes, seed, size=5, node_fault=None, database=None, bad_to
                 results = [await run.result() for run in runs]
                 tasks.cancel_scope.cancel()
     for n, (result, server) in enumerate(zip(results, servers, strict=True)):
-        _check(result, (server.tokens.input + 4 * server.tokens.output) / 1e6, caps[n], tally)
         failed = [agent for agent in result.agents if "actor died" in (agent.error or "")]
-        assert [agent.id for agent in failed] in ([], ["researcher-2"] * (troubles[n] == "crash")), failed
+        try:
+            _check(result, (server.tokens.input + 4 * server.tokens.output) / 1e6, caps[n], tally)
+            assert [agent.id for agent in failed] in ([], ["researcher-2"] * (troubles[n] == "crash")), failed
+        except AssertionError:  # the other runs are still checked
+            print(f"Seed {seed}, run {n}, cap {caps[n]}: {result}\n{traceback.format_exc()}")
+            tally["broken"] += 1
         tally["agents failed by their own tool"] += len(failed)
         tally["blocking tools named"] += any("blocked its event loop" in text for text in result.warnings)
         tally["runs on servers that report no usage"] += n % 5 == 4
@@ -166,8 +171,12 @@ def _freeze(nodes, node, seconds):
 def _check(result, spent, cap, tally):
     journal = journalled(result.run_id)
     assert result.status == "completed" and result.answer, result.error
-    # Lost replies can use up a small cap before anything is retrieved.
-    assert result.citations or not any(isinstance(e, events.PassagesNumbered) for e in journal), result.answer
+    # Lost replies count at their worst case, and can use up a small cap before anything is found.
+    lost = any(isinstance(e, events.Settled) and e.outcome != "paid" for e in journal)
+    written = result.answer.startswith("The records exist")
+    assert written or lost, result.answer
+    evidence = events.PassagesNumbered if written else events.Found
+    assert result.citations or not any(isinstance(e, evidence) for e in journal), result.answer
     assert spent <= result.usage.cost_usd + 1e-9 <= cap + 2e-9
     roles = {agent.id: agent.role for agent in result.agents}
     found = {
@@ -184,7 +193,7 @@ def _check(result, spent, cap, tally):
     assert max(Counter((m.sender, m.body.text) for m in sent if m.kind == "message").values(), default=1) == 1
     assert list(roles.values()).count("researcher") <= 3
     tally["runs"] += 1
-    tally["answers written by the model"] += result.answer.startswith("The records exist")
+    tally["answers written by the model"] += written
     tally["answers with citations"] += bool(result.citations)
     tally["findings"] += len(found)
     tally["messages and reports"] += len(sent)
