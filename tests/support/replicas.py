@@ -23,7 +23,11 @@ PER_RUN = {"ample": 1.0, "tight": 0.024}  # dollars in each key's limit. A whole
 def replica(*flags):
     process = launch("serve", "--port", 0, "--shutdown-grace", 0, *flags)
     try:
-        yield process, next(line for line in process.stderr if line.startswith("Serving on")).split()[-1]
+        before = []
+        while not (line := process.stderr.readline()).startswith("Serving on"):
+            assert line, f"The server did not start: {''.join(before)}"
+            before.append(line)
+        yield process, line.split()[-1]
     finally:
         kill(process)
 
