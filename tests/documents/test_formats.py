@@ -71,6 +71,7 @@ def test_text_as_people_save_it(saved):
     ("text", "encoding"),
     [
         ("Pear purée, £3.20 – or €4", "cp1252"),
+        ("Pears £3", "cp1252"),
         ("Größe der Äpfel: 75 µm ± 2", "cp1252"),
         ("Цена яблок выросла на пять процентов.", "cp1251"),
         ("東京都の人口は約千四百万人です。", "cp932"),

@@ -102,7 +102,7 @@ def test_a_page_keeps_its_structure_and_drops_its_frame():
         <table><tr><td><div class="menu"><a href="/">Up</a></div></td>
         <td><div><h2>Port Ness<a href="#p">¶</a></h2></div>
         <p>It was <b>first lit</b> in 1862, and burns *whale_oil* &amp; gas.</p></td></tr></table>
-        <footer>All rights reserved.</footer>"""
+        <footer><a href="/">Legal</a></footer>"""
     document = read("a.html", page(body, head))
     assert (document.title, document.metadata) == ("Lights", {"date": "2031-03-14"})
     assert document.text == "## Port Ness\n\nIt was first lit in 1862, and burns *whale_oil* & gas."
@@ -112,6 +112,24 @@ def test_a_page_keeps_its_structure_and_drops_its_frame():
 def test_a_page_is_read_in_its_own_charset(charset):
     fact = "この灯台は明治時代に初めて点灯され、今でも船の安全を守っています。"
     assert read("a.html", page(f"<p>{fact}</p>", f'<meta charset="{charset}">').encode(charset)).text == fact
+
+
+def test_a_plain_page_loses_no_text_by_where_it_stands():
+    parts = [
+        "header",
+        "main",
+        'div class="menu"',
+        "aside",
+        "form",
+        "details",
+        "figcaption",
+        "address",
+        "footer",
+    ]
+    body = "".join(
+        f"<{part}>{text}</{part.split()[0]}>" for part, text in zip(parts, PROSE * 2, strict=False)
+    )
+    assert read("a.html", page(body)).text.split("\n\n") == (PROSE * 2)[: len(parts)]
 
 
 def test_a_book_is_read_in_order_and_with_its_style_sheet():

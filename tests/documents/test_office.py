@@ -186,6 +186,10 @@ def test_what_office_opens_is_not_called_damaged(name, content):
     for kind in (b"wordprocessingml", b"spreadsheetml", b"presentationml", b"drawingml", b"officeDocument"):
         usual, strict = b"schemas.openxmlformats.org/%s/2006/" % kind, b"purl.oclc.org/ooxml/%s/" % kind
         parts = {part: data.replace(usual, strict) for part, data in parts.items()}
+    parts = {
+        part: b"\n" + data for part, data in parts.items() if "Layout" not in part and "theme" not in part
+    }
+    parts["docProps/core.xml"] = b"<broken"
     assert read(name, zipped(parts)).text == read(name, content).text
     assert read("a.doc", content).text.endswith("Lit")
 

@@ -56,6 +56,10 @@ def line(operators):
         (at(50, 700, "fee 40 55") + "66.7 702.6 11.1 0.6 re f", "fee ~~40~~ 55"),
         (at(50, 700, "fee 40") + "50 698.5 m 80 698.5 l S", "fee 40"),
         ("50 703 m 80 703 l S 0.9 g 40 690 90 30 re f 0 g " + at(50, 700, "fee 40"), "fee 40"),
+        (
+            at(50, 700, "send") + at(75, 704, "17", 7) + at(75, 696.6, "48", 7) + at(86, 700, "of it"),
+            "send 17/48 of it",
+        ),
         (at(50, 700, "axis 40") + "20 703 m 400 703 l S", "axis 40"),
         (line("(We offer 900.) Tj 3 Tr ( Or 1350.) Tj 0 Tr ( Today.) Tj"), "We offer 900. Today."),
         (line("(We offer 900.) Tj 1 g ( Or 1350.) Tj"), "We offer 900."),
@@ -216,6 +220,7 @@ def test_a_form_s_values_stand_beside_their_labels():
         "/FT/Btn/T(c)/V/Yes/AS/Yes/Rect[100 617 110 629]",
         "/FT/Ch/Ff 131072/T(d)/V(2)/Opt[[(1)(Oil)][(2)(Gas)]]/Rect[100 575 200 592]",
         "/FT/Tx/T(e)/V(secret)/F 2/Rect[100 535 200 552]",
+        "/FT/Tx/T(Keeper)/V(Ann)/Rect[100 435 200 452]",
     ]
     marks = [f"<</Subtype/Widget{field}>>" for field in fields]
     marks.append("<</Subtype/Text/Contents(Count again.)/Rect[300 700 310 710]>>")
@@ -225,7 +230,7 @@ def test_a_form_s_values_stand_beside_their_labels():
     text = text_of(page, page=f"/Annots[{links}]", catalog=f"/AcroForm<</Fields[{links}]>>", more=marks)
     assert (
         " ".join(text.replace("|", "").split())
-        == "Light: Port Ness Steps: 136 Manned: ☒ Fuel: Gas Comment: Count again."
+        == "Light: Port Ness Steps: 136 Manned: ☒ Fuel: Gas Keeper: Ann Comment: Count again."
     )
 
 

@@ -64,7 +64,9 @@ def encoding_of(data: bytes, name: str) -> str:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=era, max_bytes=max(1, len(data)), prefer_superset=True)
+    guesses = chardet.detect_all(data, True, encoding_era=era, max_bytes=len(data) or 1, prefer_superset=True)
+    # The commonest code page wins a close call, so that a lone £ is not read as Ł.
+    found = max(guesses, key=lambda guess: guess["confidence"] * (1 + (guess["encoding"] == "Windows-1252")))
     if not found["encoding"]:
         raise UsageError(f"{name} is binary, and not text in any usual encoding.")
     return found["encoding"]

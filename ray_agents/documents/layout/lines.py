@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ray_agents.documents.notation import lowered, raised
 
@@ -17,6 +18,7 @@ _CLOSER = re.compile(r"[)%]{1,2}[⁰¹²³⁴-⁾]*")
 _VALUE = re.compile(rf"[(\-−+]?{CURRENCY}?[(\-−+]?(?:\d[\d.,]*|[—–-])?[)%]{{0,2}}")
 _LEADER = re.compile(r"(?:[.…·_] ?){4,}")
 _NARROW_GAP = re.compile(rf"(?<![^\W\d]){MAYBE_SPACE}|{MAYBE_SPACE}(?![^\W\d])")  # not inside a word
+_STACKED = re.compile(r"(?<!\S)(?:([⁰¹²³⁴-⁹]+)([₀-₉]+)|([₀-₉]+)([⁰¹²³⁴-⁹]+))(?!\w)")  # a fraction
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _left, _base = attrgetter("left"), attrgetter("base")
 
@@ -233,6 +235,7 @@ def _spell(run: list[Word]) -> str:
             for back, words in groupby(text.split(), lambda w: bool(_RIGHT_TO_LEFT.search(w)))
         ]
         text = " ".join(word for back, words in reversed(turns) for word in (words[::-1] if back else words))
+    text = _STACKED.sub(lambda m: normalize("NFKC", f"{m[1] or m[4]}/{m[2] or m[3]}"), text) if main else text
     return _NARROW_GAP.sub(" ", text).replace("~~ ~~", " ")
 
 

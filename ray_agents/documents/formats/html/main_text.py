@@ -18,7 +18,7 @@ _MANUALS = re.compile(
     r"sphinx|docutils|docbook|asciidoc|mkdocs|docusaurus|pandoc|texinfo|doxygen|javadoc|rustdoc", re.I
 )
 _NAVIGATION = ".//nav | .//*[@role='navigation' or @role='search' or @role='banner' or @role='contentinfo']"
-_FRAME = ".//footer[not(ancestor::article or ancestor::main or ancestor::section or ancestor::blockquote)]"
+_FRAME = ".//footer[.//a[@href]][not(ancestor::article or ancestor::main or ancestor::blockquote)]"
 _FURNITURE = re.compile(
     r"(?:^|\s)(?:(?:site|page|main|top|doc)[-_]?)?(?:nav(?:bar|igation|header|footer)?|menu|footer|breadcrumbs?"
     r"|sphinxsidebar|cookies?[\w-]*|ads?|advert\w*|share|social|comments|skip[\w-]*)(?:$|\s)",
@@ -35,7 +35,7 @@ def main_blocks(tree: Any, meta: Mapping[str, str | None]) -> list[Block]:
     if not plain and (blocks := _article(tree)):
         return blocks
     mains = tree.xpath("//main | //*[@role='main']")
-    root = mains[0] if len(mains) == 1 and mains[0].text_content().strip() else tree
+    root = mains[0] if len(mains) == 1 and mains[0].text_content().strip() and _count(tree, "a") > 9 else tree
     named = [
         e for e in root.xpath(".//*[self::div or self::ul or self::aside][@class or @id]") if _is_furniture(e)
     ]
@@ -53,19 +53,22 @@ def _is_plain(tree: Any, meta: Mapping[str, str | None]) -> bool:
     """Whether it is a manual, an export or a page written by hand, and not one of a publisher's site."""
     if _MANUALS.search(meta.get("generator") or ""):
         return True
-    scripts, links = (sum(1 for _ in tree.iter(tag)) for tag in ("script", "a"))
+    scripts, links = _count(tree, "script"), _count(tree, "a")
     return not any(name.startswith(("og:", "twitter:")) for name in meta) and (
         scripts < 3 or (scripts < 8 and links < 30)
     )
 
 
+def _count(tree: Any, tag: str) -> int:
+    return sum(1 for _ in tree.iter(tag))
+
+
 def _is_furniture(element: Any) -> bool:
+    """By its name. It has links or is short, which a restaurant's `menu` is not."""
     named = _FURNITURE.search(f"{element.get('class', '')} {element.get('id', '')}")
-    return (
-        bool(named)
-        and len(element.text_content()) < 3000
-        and (element.find(".//a") is not None or element.find(".//h2") is None)
-    )
+    if not named or (size := len(element.text_content().strip())) > 3000:
+        return False
+    return size < 25 or element.find(".//a") is not None
 
 
 def _is_mostly_links(element: Any, count: int, share: float) -> bool:

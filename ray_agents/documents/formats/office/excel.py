@@ -21,7 +21,7 @@ from ray_agents.documents.formats.sheets import MAX_XML_BYTES, Sheet, Workbook
 from ray_agents.documents.notation import Format, Run, spelled
 
 _SHIFTS = {"superscript": 1, "subscript": -1}
-_RICH = re.compile(rb"<(si|is)>(?=<r>).*?</\1>", re.DOTALL)
+_RICH = re.compile(rb"<(si|is)>(?=\s*<r>).*?</\1>", re.DOTALL)
 _LAYOUT = re.compile(rb"<(?:\w+:)?(mergeCell|(?:row|col)(?= [^>]*hidden=.[1t])) ([^>]*)>")
 _NEVER_CALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT = re.compile(rb't="str"[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')

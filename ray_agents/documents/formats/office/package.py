@@ -4,6 +4,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote
@@ -23,11 +24,12 @@ _WITH_MACROS_OR_TEMPLATE = {
 def mended(archive: zipfile.ZipFile, edit: Callable[[bytes], bytes] = lambda xml: xml) -> BytesIO:
     """With Strict names made the usual ones, and no links to missing parts. `edit` gets each part's XML."""
     names = {name.replace("\\", "/"): name for name in archive.namelist()}
+    names = {name: stored for name, stored in names.items() if not name.startswith("docProps/")}
     with zipfile.ZipFile(copy := BytesIO(), "w") as out:
         for name, stored in names.items():
             data = _member(archive, stored)
             if name.endswith((".xml", ".rels")):
-                data = _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", data)
+                data = _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", data.lstrip())
             if name == "[Content_Types].xml":
                 data = _content_types(data, names)
             elif name.endswith(".rels"):
@@ -62,9 +64,10 @@ def _content_types(data: bytes, names: dict[str, str]) -> bytes:
 
 def _relationships(data: bytes, name: str, names: dict[str, str]) -> bytes:
     root, folder = parse_xml(data), posixpath.dirname(posixpath.dirname(name))
+    known = {path.lower(): path for path in names}
     for link in list(root):
         target = posixpath.normpath(posixpath.join("/", folder, link.get("Target", "").replace("\\", "/")))
-        found = next((path for path in (target[1:], unquote(target[1:])) if path in names), None)
+        found = known.get(target[1:].lower()) or known.get(unquote(target[1:]).lower())
         if found and link.get("TargetMode") != "External":
             link.set("Target", f"/{found}")
         elif link.get("TargetMode") != "External":
@@ -73,9 +76,10 @@ def _relationships(data: bytes, name: str, names: dict[str, str]) -> bytes:
 
 
 def properties(archive: zipfile.ZipFile) -> tuple[str, dict[str, str]]:
-    """The title, and the metadata."""
-    core = parse_xml(archive.read("docProps/core.xml")) if "docProps/core.xml" in archive.namelist() else ()
-    said = {local_name(element): element.text for element in core}
+    """The title, and the metadata. They are kept from the libraries, which fail on an odd date."""
+    said = {}
+    with suppress(KeyError, etree.XMLSyntaxError):
+        said = {local_name(element): element.text for element in parse_xml(archive.read("docProps/core.xml"))}
     return own_title(said.get("title")), metadata(
         said.get("modified") or said.get("created"), said.get("creator")
     )

@@ -48,14 +48,14 @@ def _slide(slide: Any) -> Iterator[Block]:
     if title is not None:
         yield Block.heading(_flat(title.element))
     yield from _shapes([shape for shape in slide.shapes if shape != title], slide.part)
-    notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
-    if notes is not None and (said := _text(notes.element).text.strip()):
+    notes = _shapes(slide.notes_slide.shapes, slide.notes_slide.part) if slide.has_notes_slide else ()
+    if said := "\n".join(block.text for block in notes).strip():
         yield Block(f"Speaker's notes: {said}", "note")
 
 
 def _shapes(shapes: Iterable[Any], part: Any) -> Iterator[Block]:
     """From the top left. The order in the file is only that in which they were drawn."""
-    for shape in sorted(shapes, key=lambda shape: (round((shape.top or 0) / 200_000), shape.left or 0)):
+    for shape in sorted(shapes, key=_position):
         element = shape.element
         hidden = attribute(element.find("*/{*}cNvPr"), "hidden") in ("1", "true")
         if hidden or (shape.is_placeholder and shape.placeholder_format.type in _RUNNING):
@@ -70,6 +70,13 @@ def _shapes(shapes: Iterable[Any], part: Any) -> Iterator[Block]:
             yield _text(element)
         else:
             yield from graphic_blocks(element, part)
+
+
+def _position(shape: Any) -> tuple[int, int]:
+    try:
+        return round((shape.top or 0) / 200_000), shape.left or 0
+    except KeyError:  # it is where its layout says, and that is missing
+        return 0, 0
 
 
 def _flat(element: Any) -> str:

@@ -230,8 +230,9 @@ def _format(settings: Settings, run: Any) -> Format:
     hidden = value("vanish") not in _OFF or (
         value("color").upper() == "FFFFFF" and _is_on_white(run, settings)
     )
+    hidden, fonts = hidden or value("sz") in ("1", "2"), settings.get("rFonts")
     crossed = value("strike") not in _OFF or value("dstrike") not in _OFF
-    return Format(shift, crossed, hidden, attribute(settings.get("rFonts"), "ascii"))
+    return Format(shift, crossed, hidden, attribute(fonts, "ascii") or attribute(fonts, "hAnsi"))
 
 
 def _is_on_white(run: Any, settings: Settings) -> bool:

@@ -80,9 +80,9 @@ def _page(page: Any, number: int, form: Any, may_scan: bool) -> tuple[list[Print
         if seen := _recognise(page, content):
             scanned.append(PrintedPage(number, content.box, reading_order(seen, []), ocr=True))
         whole = bool(seen or content.words)
-    for value, box in marks.values:
+    for label, value, box in marks.values:
         if value:
-            _fill_in(content, value, content.direction.turn(box))
+            _fill_in(content, label, value, content.direction.turn(box))
     notes = [" ".join(content.aslant), *(f"Comment: {comment}" for comment in marks.comments)]
     lines = reading_order(content.words, content.rules)
     return [
@@ -118,7 +118,7 @@ def _recognise(page: Any, content: PageContent) -> list[Word]:
     return [word for word, box in boxes if not any(lies_in(typed, box) for typed in content.words)]
 
 
-def _fill_in(content: PageContent, value: str, box: Box) -> None:
+def _fill_in(content: PageContent, name: str, value: str, box: Box) -> None:
     """Put a field's value on the line of its label, unless the page itself has it there."""
     left, top, right, bottom = box
     if value in " ".join(word.text for word in content.words if lies_in(word, box)):
@@ -126,6 +126,8 @@ def _fill_in(content: PageContent, value: str, box: Box) -> None:
     content.words = [word for word in content.words if word.text.strip("_.") or not lies_in(word, box)]
     beside = [word for word in content.words if top - 2 < word.base < bottom + 2]
     label = min(beside, key=lambda word: abs(word.right - left), default=None)
+    if name and not any(top - 25 < word.base < bottom + 15 for word in content.words):
+        value = f"{name}: {value}"  # the page has no label for it
     base, size = (label.base, label.type.size) if label else (min(bottom - 2, top + 12), 10)
     left = max(left, label.right + 1) if label and label.left < left else left
     content.words.append(Word(value, left, min(right, left + len(value) * size / 2), base, Type(size), " "))

@@ -16,7 +16,7 @@ _SILENT = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 
 @dataclass
 class Annotations:
-    values: list[tuple[str, Box]] = field(default_factory=list)
+    values: list[tuple[str, str, Box]] = field(default_factory=list)  # each after its field's name
     comments: list[str] = field(default_factory=list)
     strikes: list[Box] = field(default_factory=list)
 
@@ -31,9 +31,10 @@ def annotations(page: Any, form: Any) -> Annotations:
             box = (rect.left, rect.bottom, rect.right, rect.top)
             said = _string(raw.FPDFAnnot_GetStringValue, mark, b"Contents")
             if kind == raw.FPDF_ANNOT_WIDGET:
-                found.values.append((_value(form, mark), box))
+                names = (_string(raw.FPDFAnnot_GetStringValue, mark, key) for key in (b"TU", b"T"))
+                found.values.append((next(filter(None, names), ""), _value(form, mark), box))
             elif kind == raw.FPDF_ANNOT_FREETEXT:
-                found.values.append((said, box))
+                found.values.append(("", said, box))
             elif kind == raw.FPDF_ANNOT_STRIKEOUT:
                 found.strikes += _strikes(mark, box)
             elif said:
