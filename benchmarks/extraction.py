@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.retrieval import load, plain_bm25, titled
+from benchmarks.retrieval import load, plain_bm25
 from ray_agents import Researcher
 from ray_agents.core.evidence import Passage, render
 from ray_agents.core.text import estimate_tokens, words
@@ -42,6 +42,10 @@ QUESTIONS = {  # model-written, each about a fact in the second half of a page
     "What percent of young people in South Dakota reported using meth in 2016?": "3.8",
     "At what time did Webb grab the girl on Fort Worth's 6th Avenue?": "6:38",
 }
+
+
+def titled(record):
+    return f"{record['title']}\n{record['text']}"
 
 
 async def pages(options):

@@ -1,29 +1,98 @@
-"""Recall of supporting passages, with the question as the query: in an index, and on one long page.
+"""How often the right passage is among the first five hits of `ray-agents search`.
 
-python benchmarks/retrieval.py --data DIR
+python benchmarks/retrieval.py --data DIR --manuals DIR [--release SOURCE] [--models] [--home DIR]
 
-DIR holds hotpotqa/ and musique/, each with corpus.jsonl and tasks.jsonl, and 2wiki/corpus.jsonl.
+--data holds filings/ (pdfs/, statements.jsonl, tasks.jsonl), manuals/questions.jsonl, and hotpotqa/ and
+musique/ (corpus.jsonl, tasks.jsonl). --manuals is the folder of manuals. --release is a checkout of an
+earlier release. --models adds the local embedding and reranking models, whose vectors take long to make:
+--home keeps them. --only NAME picks the sets with that in their name.
+
+Each figure is for all the questions and then, in brackets, for every third, which played no part in tuning.
 """
 
 import argparse
 import json
-import random
+import os
 import re
 import sqlite3
+import subprocess
+import sys
 import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
+from urllib.parse import unquote
 
-from ray_agents.core.evidence import Passage
 from ray_agents.documents.collection import Documents
-from ray_agents.documents.ranking import rank
 
-PAGE, KEPT = 40, 4
+HITS = 5
+MODELS = ("--embed-model", "local", "--rerank-model", "local")
+
+
+@dataclass
+class QuestionSet:
+    name: str
+    docs: Path
+    tasks: list[dict]
+    field: str  # of a task, that is the query
+    score: Callable[[dict, list[dict]], float]
+
+    @property
+    def queries(self):
+        return [task[self.field] for task in self.tasks]
 
 
 def load(path):
     with path.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def page_recall(task, hits):
+    found = {unquote(hit["url"]).rpartition("/")[2] for hit in hits}
+    return mean(f"{task['file']}#page={page}" in found for page in task["pages"])
+
+
+def any_page(task, hits):
+    return float(page_recall(task, hits) > 0)
+
+
+def has_phrase(task, hits):
+    def squashed(text):
+        return "".join(text.casefold().split())
+
+    return float(any(squashed(phrase) in squashed(hit["text"]) for phrase in task["phrases"] for hit in hits))
+
+
+def id_recall(task, hits):
+    return mean(any(hit["url"].endswith(f"#{id}") for hit in hits) for id in task["supporting_ids"])
+
+
+def question_sets(data, manuals):
+    filings, questions = data / "filings", load(data / "manuals/questions.jsonl")
+    yield QuestionSet(
+        "filings, look-ups", filings / "pdfs", load(filings / "statements.jsonl"), "query", any_page
+    )
+    yield QuestionSet(
+        "filings, questions", filings / "pdfs", load(filings / "tasks.jsonl"), "question", page_recall
+    )
+    yield QuestionSet("manuals, questions", manuals, questions, "question", has_phrase)
+    yield QuestionSet("manuals, keywords", manuals, questions, "query", has_phrase)
+    for name in ("hotpotqa", "musique"):
+        folder = data / name
+        yield QuestionSet(name, folder / "corpus.jsonl", load(folder / "tasks.jsonl"), "question", id_recall)
+
+
+def command_line(questions, home, *flags, source=None):
+    words = ["search", "--docs", questions.docs, "--json", "--limit", HITS, *flags, "--", *questions.queries]
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "ray_agents", *map(str, words)],
+        env=os.environ | {"RAY_AGENTS_HOME": str(home)} | ({"PYTHONPATH": str(source)} if source else {}),
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return [json.loads(line)["hits"] for line in done.stdout.splitlines()]
 
 
 def plain_bm25(texts):
@@ -39,79 +108,40 @@ def plain_bm25(texts):
     return search
 
 
-def titled(record):
-    return f"{record['title']}\n{record['text']}"
+def baseline(questions, home):
+    """Over the same passages, each with its file's path and its title."""
+    with closing(Documents([str(questions.docs)], home)) as documents:
+        found = [(file.name, passage) for file in documents.files() for passage in documents.read(file.url)]
+    search = plain_bm25(f"{name}\n{passage.title}\n{passage.text}" for name, passage in found)
+    return [[vars(found[n][1]) for n in search(query, HITS)] for query in questions.queries]
 
 
-def recall(task, ids):
-    return len(set(task["supporting_ids"]) & set(ids)) / len(task["supporting_ids"])
-
-
-def in_index(tasks, files):
-    corpus = [record for file in files for record in load(file)]
-    plain = plain_bm25(map(titled, corpus))
-    with tempfile.TemporaryDirectory() as home:
-        documents = Documents([str(file) for file in files], Path(home))
-        documents.update()
-        found = [[hit.url.partition("#")[2] for hit in documents.search(t["question"], 5)] for t in tasks]
-        documents.close()
-    baseline = [[corpus[n]["id"] for n in plain(task["question"], 5)] for task in tasks]
-    return mean(map(recall, tasks, found)), mean(map(recall, tasks, baseline))
-
-
-def pages(tasks, corpus):
-    """For each question, its supporting passages shuffled among the distractors that BM25 likes best."""
-    plain = plain_bm25(map(titled, corpus))
-    for task in tasks:
-        page = [record for record in corpus if record["id"] in task["supporting_ids"]]
-        page += [corpus[n] for n in plain(task["question"], PAGE) if corpus[n] not in page][
-            : PAGE - len(page)
-        ]
-        random.Random(task["id"]).shuffle(page)
-        yield page
-
-
-def on_page(tasks, corpus, written):
-    ours, baseline = [], []
-    for task, page in zip(tasks, pages(tasks, corpus), strict=True):
-        texts = [written(record) for record in page]
-        kept = rank(task["question"], [Passage("page", "One title", text) for text in texts])[:KEPT]
-        ours.append(recall(task, [page[n]["id"] for n in kept]))
-        baseline.append(recall(task, [page[n]["id"] for n in plain_bm25(texts)(task["question"], KEPT)]))
-    return mean(ours), mean(baseline)
-
-
-def film_questions(corpus):
-    """2wiki comes without questions. These are made from its films, in the form that its own take."""
-    ids = {record["title"]: record["id"] for record in corpus}
-    for record in corpus:
-        director = re.search(r"directed by ([A-Z][\w-]+(?: [A-Z][\w-]+)+)", record["text"])
-        if director and director[1] in ids:
-            yield {
-                "question": f"When was the director of the film {record['title']} born?",
-                "supporting_ids": [record["id"], ids[director[1]]],
-            }
+def figure(questions, results):
+    scores = list(map(questions.score, questions.tasks, results))
+    return f"{mean(scores):.3f} ({mean(scores[2::3]):.2f})"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    data = parser.parse_args().data
-    print(f"{'':48}  ours   plain BM25")
-    for name in ("hotpotqa", "musique"):
-        tasks, file = load(data / name / "tasks.jsonl"), data / name / "corpus.jsonl"
-        corpus = load(file)
-        for label, (ours, plain) in {
-            "recall@5": in_index(tasks, [file]),
-            "recall@5, with 2wiki as distractors": in_index(tasks, [file, data / "2wiki/corpus.jsonl"]),
-            f"{KEPT} of {PAGE}, titles in the text": on_page(tasks, corpus, titled),
-            f"{KEPT} of {PAGE}, no titles": on_page(tasks, corpus, lambda record: record["text"]),
-        }.items():
-            print(f"{name:10}{label:38}  {ours:.3f}  {plain:.3f}")
-    file = data / "2wiki/corpus.jsonl"
-    tasks = list(film_questions(load(file)))
-    ours, plain = in_index(tasks, [file])
-    print(f"{'2wiki':10}{f'recall@5, {len(tasks)} questions by template':38}  {ours:.3f}  {plain:.3f}")
+    for name in ("data", "manuals", "release", "home"):
+        parser.add_argument(f"--{name}", type=lambda text: Path(text).resolve(), required=name[0] in "dm")
+    parser.add_argument("--models", action="store_true")
+    parser.add_argument("--only", default="")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        home = given.home or Path(temporary)
+        print(f"{'':20}{'release':14}{'plain BM25':14}{'by words':14}with models")
+        for questions in question_sets(given.data, given.manuals):
+            if given.only in questions.name:
+                ours = command_line(questions, home)
+                columns = [
+                    given.release and command_line(questions, home / "release", source=given.release),
+                    baseline(questions, home),
+                    ours,
+                    given.models and command_line(questions, home, *MODELS),
+                ]
+                cells = (f"{figure(questions, results) if results else '-':14}" for results in columns)
+                print(f"{questions.name:20}{''.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

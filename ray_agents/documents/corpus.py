@@ -19,7 +19,7 @@ from ray_agents.documents.words import Words, among
 SHORT_DOCUMENT = 8  # passages: an entry about one thing, which may lead to another
 _BY_NAME, _COMMON_NAME = 25, 600  # passages: taken for the names in one match, and that make a name useless
 _EXACT = 20_000  # passages; among more, the nearest vectors are found by the approximate index
-_WEAK = 0.1  # of a name that is not worth following
+
 
 _SELECT = """SELECT passages.id, file, url || fragment AS url, documents.title, text, context, place, ocr,
 passages.key, title_terms, context_terms, text_terms, documents.passages AS size FROM {}
@@ -103,10 +103,9 @@ class IndexCorpus:
             return 0, {}
         total = self._words.count_in_text(phrase)
         inside = self._words.count_in_text(phrase, among("file", files))
-        # A word that the text hardly uses proves little. In a path or a title, it is then taken as a name.
-        share = (inside + 2 * exact) / (total + 4)
-        strength = (share - expected) / (1 - expected)
-        return (strength, files) if strength >= _WEAK else (0, {})
+        # A word that the text hardly uses proves little.
+        share = (inside + 2 * exact) / (total + (4 if exact else 0.3))
+        return (share - expected) / (1 - expected), files
 
     def _allowed(self, files: Collection[int]) -> tuple[str, list[str]]:
         scopes = [("file", files or None), ("file", self._files), ("document", self._documents)]

@@ -20,14 +20,16 @@ from ray_agents.core.evidence import Passage
 from ray_agents.core.text import byte_size
 from ray_agents.documents.names import Named
 from ray_agents.documents.passages import sentences
+from ray_agents.documents.sections import page_number
 from ray_agents.documents.terms import STOP_WORDS, context_terms, keywords, names, terms
 
 _K1, _B = 1.2, 0.75  # BM25's usual saturation and length correction
 _OPENING = 8  # a passage's first terms, which usually say what it is about
-_PROMINENT = 2  # a term in the title or the opening counts as this many more
-_CONTEXT = 1  # and one in its context
-_PHRASE = 0.3  # for two of the query's terms side by side, as a share of the commoner one's weight
+_PROMINENT = 2  # in a short document, a term in the title or the opening counts as this many more
+_TITLE, _CONTEXT = 0.8, 0.7  # one in the title of a long document, and in a passage's context
+_PHRASE = 0.15  # for two of the query's terms side by side, as a share of the commoner one's weight
 _HEADING = 0.5  # for a heading that the query repeats, as a share of its terms' weight
+_SECTION = 0.2  # for the terms that another passage under the same heading matches better
 _NAMED = 1.0  # for a sure name of its document, as a share of the best score by words
 _MEANING = 1.0  # for the closest vector, likewise
 _SAME_PAGE = 0.9  # what is left of a score for each better passage on its page
@@ -170,8 +172,11 @@ class _Query:
         named = entry.subject.split() if entry.short and _holds(" ".join(self.asked), entry.subject) else []
         scores = {}
         for term in held:
-            own = body.count(term) + _PROMINENT * ((term in title) + (term in entry.opening))
-            n = own / damping + _CONTEXT * (term in context)
+            if entry.short:
+                n = (body.count(term) + _PROMINENT * ((term in title) + (term in entry.opening))) / damping
+            else:
+                n = body.count(term) / damping + _TITLE * (term in title)
+            n += _CONTEXT * (term in context)
             scores[term] = self.weights[term] * (n * (_K1 + 1) / (n + 1) + (term in named))
         for phrase, weight in self.phrases.items():
             if f" {phrase} " in entry.padded:
@@ -185,53 +190,68 @@ class _Query:
             own = set(heading.split()) - STOP_WORDS
             if shared := own & self.weights.keys():
                 weight = sum(self.weights[term] for term in sorted(shared))
-                best = max(best, weight * (len(shared) / len(own)) ** _POWER)
+                best = max(best, weight * (len(shared) / len(own)) ** 2)
         return best
 
 
-_POWER = 2
+class _Scores:
+    """Of one query's candidates. Names and meaning count in proportion to the best score by words."""
+
+    def __init__(self, query: _Query, corpus: Corpus, pool: Collection[Entry]) -> None:
+        self._prior = query.named.files
+        length = 1 + sum(len(entry.body) for entry in pool) / max(1, len(pool))
+        self.match = cache(lambda entry: query.match(entry, length))
+        self.of = cache(self._score)
+        self._top = max((sum(self.match(entry).values()) for entry in pool), default=0) or 1
+        self._meaning = _scaled(corpus.similarities(pool))
+        self._sections: dict[tuple[int, str], dict[str, float]] = {}
+        for entry in pool:
+            best = self._sections.setdefault((entry.file, entry.context), {})
+            best |= {term: n for term, n in self.match(entry).items() if n > best.get(term, 0)}
+
+    def _score(self, entry: Entry) -> float:
+        score = sum((match := self.match(entry)).values())
+        if entry.context and not entry.short:
+            score += _SECTION * _gain(self._sections[entry.file, entry.context], match)
+        shares = _MEANING * self._meaning.get(entry, 0) + _NAMED * self._prior.get(entry.file, 0)
+        return score + self._top * shares
 
 
 def _ranked(text: str, corpus: Corpus, limit: int) -> list[Entry]:
     query = _Query(text[:_MAX_QUERY], corpus)
-    prior = query.named.files
-    surest = max(prior.values(), default=0)
-    tiers = {frozenset(f for f, n in prior.items() if n >= surest * share) for share in (0.9, 0.5)}
+    surest = max(query.named.files.values(), default=0)
+    tiers = {
+        frozenset(f for f, n in query.named.files.items() if n >= surest * share) for share in (0.9, 0.5)
+    }
     pool: dict[int, Entry] = {}
     for files in {frozenset[int](), *tiers}:
         for entry in (*corpus.matching(query.weights, limit, files), *corpus.similar(limit, files)):
             pool.setdefault(entry.id, entry)
-    length = 1 + sum(len(entry.body) for entry in pool.values()) / max(1, len(pool))
-    match = cache(lambda entry: query.match(entry, length))
-    top = max((sum(match(entry).values()) for entry in pool.values()), default=0) or 1
-    meaning = _scaled(corpus.similarities(pool.values()))
+    scores = _Scores(query, corpus, pool.values())
+    ranked = _best_first(filter(scores.of, pool.values()), scores.of)
+    if seeds := [entry for entry in ranked[:_SEEDS] if entry.short]:
+        return _with_second_hop(query, corpus, scores, pool, seeds)
+    return _spread(ranked, scores.of)
 
-    @cache
-    def score(entry: Entry) -> float:
-        own = sum(match(entry).values()) + top * _MEANING * meaning.get(entry, 0)
-        return own + top * _NAMED * prior.get(entry.file, 0)
 
+def _with_second_hop(
+    query: _Query, corpus: Corpus, scores: _Scores, pool: dict[int, Entry], seeds: list[Entry]
+) -> list[Entry]:
     leads: dict[Entry, dict[str, float]] = {}
-    for seed in [
-        entry for entry in _best_first(pool.values(), score)[:_SEEDS] if entry.short and score(entry)
-    ]:
+    for seed in seeds:
         found = dict.fromkeys([seed.subject, *names(seed.passage.text)])
         new = [name for name in found if set(name.split()).difference(query.asked)][:_MAX_NAMES]
         leads[seed] = {name: _rarity(corpus.count(name), corpus.size) for name in new}
         pool = {e.id: e for e in corpus.naming({name: corpus.count(name) for name in new}) if e.short} | pool
-    meaning = _scaled(corpus.similarities(pool.values()))
-    score.cache_clear()
 
-    paired = {entry: score(entry) for entry in pool.values()}
+    paired = {entry: scores.of(entry) for entry in pool.values()}
     for seed, named in leads.items():
         for entry in pool.values():
             if entry.short and entry is not seed:
-                gain = _gain(match(entry), match(seed)) + _link(entry, seed, named)
+                gain = _gain(scores.match(entry), scores.match(seed)) + _link(entry, seed, named)
                 for member in (seed, entry) if gain else ():
-                    paired[member] = max(paired[member], score(seed) + gain)
-    by_match = _spread(_best_first(filter(paired.__getitem__, pool.values()), score), score)
-    if not leads:
-        return by_match
+                    paired[member] = max(paired[member], scores.of(seed) + gain)
+    by_match = _spread(_best_first(filter(paired.__getitem__, pool.values()), scores.of), scores.of)
     by_pair = {entry: n for n, entry in enumerate(sorted(by_match, key=paired.__getitem__, reverse=True))}
     # Many a query needs no second hop, so pairs may delay a direct match but never bury it.
     places = {entry: min(2 * n, by_pair[entry]) for n, entry in enumerate(by_match)}
@@ -310,7 +330,9 @@ class _Passages:
         self.count = cache(self._count)
         self._similarities = similarities
         one_page = len({passage.title for passage in passages}) == 1  # whose title tells none apart
-        short = len({passage.context for passage in passages}) == 1  # with headings, it is no list of entries
+        # A page that is one text, or a run of short entries, may need a second hop. A manual does not.
+        sections = len({passage.context for passage in passages})
+        short = (sections == 1 or 2 * sections > len(passages)) and not any(map(page_number, passages))
         self._entries = [
             Entry(
                 n,

@@ -3,17 +3,20 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ray_agents.core.errors import UsageError
 from ray_agents.core.evidence import Passage
+from ray_agents.documents.blocks import is_figure
 
 Vector = bytes  # of length 1, as 16-bit floats: plain data, which needs no NumPy to pass on
 
 _BATCH = 10_000
+_MAX_TOP = 150  # characters of a table's caption and header
 
 
 def require_vectors() -> None:
@@ -21,9 +24,31 @@ def require_vectors() -> None:
         raise UsageError("The vector index is not installed: run pip install 'ray-agents[vectors]'.")
 
 
+def _usearch() -> Any:
+    """USearch loads a library's symbols globally, and importing ONNX Runtime after that crashes."""
+    with suppress(ImportError):
+        import_module("onnxruntime")
+    return import_module("usearch.index").Index
+
+
 def model_text(passage: Passage) -> str:
-    """What an embedding or reranking model reads of a passage."""
-    return f"{passage.context or passage.title}\n{passage.text}"
+    """What an embedding or reranking model reads of a passage.
+
+    A small one reads only the start, so that is not spent on distant headings or on a table's figures.
+    """
+    path, _, top = passage.context.partition("\n")
+    headings = path.split(" > ")[-2:] if path else [passage.title]
+    lines = [line for line in passage.text.splitlines() if not (line[:1] == "#" and line.strip("# ") in path)]
+    parts = [_wording(headings), _wording(top.splitlines())[:_MAX_TOP], _wording(lines)]
+    return "\n".join(filter(None, parts))
+
+
+def _wording(lines: Iterable[str]) -> str:
+    def of_row(row: str) -> str:
+        cells = dict.fromkeys(cell.strip() for cell in row.split("|"))
+        return ", ".join(cell for cell in cells if any(map(str.isalnum, cell)) and not is_figure(cell))
+
+    return "\n".join(filter(str.strip, (of_row(line) if line[:1] == "|" else line for line in lines)))
 
 
 def key_of(text: str) -> int:
@@ -85,10 +110,9 @@ def vector_file(folder: Path, model: str) -> Path:
 def write_vectors(folder: Path, home: Path, model: str, keys: set[int]) -> bool:
     """Make an index's file hold the cached vectors of `keys`, and no others. Returns whether it changed."""
     import numpy
-    from usearch.index import Index
 
     path = vector_file(folder, model)
-    index = Index.restore(str(path)) if path.exists() else None
+    index = _usearch().restore(str(path)) if path.exists() else None
     held = set(numpy.asarray(index.keys).tolist()) if index else set()
     if held == keys:
         return False
@@ -99,7 +123,7 @@ def write_vectors(folder: Path, home: Path, model: str, keys: set[int]) -> bool:
         for start in range(0, len(new), _BATCH):
             matrix = _matrix([cache.get(key) for key in new[start : start + _BATCH]])
             if index is None:
-                index = Index(ndim=matrix.shape[1], metric="cos", dtype="i8")
+                index = _usearch()(ndim=matrix.shape[1], metric="cos", dtype="i8")
             index.add(numpy.array(new[start : start + _BATCH], numpy.uint64), matrix)
     assert index is not None
     index.save(str(partial := path.with_suffix(".part")))
@@ -111,9 +135,7 @@ class VectorIndex:
     """An index's file of vectors, mapped into memory and not read into it."""
 
     def __init__(self, path: Path) -> None:
-        from usearch.index import Index
-
-        self._index: Any = Index.restore(str(path), view=True, expansion_search=256)
+        self._index = _usearch().restore(str(path), view=True, expansion_search=256)
 
     def nearest(self, query: Vector, limit: int) -> list[int]:
         keys: list[int] = self._index.search(_matrix([query])[0], limit, threads=1).keys.tolist()

@@ -6,7 +6,7 @@ from pathlib import Path
 import tantivy
 from tantivy import Occur, Query
 
-_BOOSTS = {"text": 1.0, "context": 1.0, "title": 1.0}
+_BOOSTS = {"text": 1.0, "context": 0.3, "title": 0.3}
 _WRITER_BYTES = 128 * 2**20
 
 

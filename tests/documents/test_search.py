@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.evidence import Passage
 from ray_agents.documents.ranking import rank, snippet
+from ray_agents.documents.retriever import conditions
 
 FACTS = {
     "北京是中国的首都，也是政治中心。": "中国的首都在哪里",
@@ -88,3 +90,80 @@ def test_a_snippet_is_an_exact_piece_around_the_match(filler, fact, query):
     text = f"{filler * 50}{fact} {filler * 50}"
     found = snippet(query, text, 20)
     assert fact in found and found in text and len(found.encode()) <= 80
+
+
+def annual_report(cover, assets):
+    notes = "".join(
+        f"## Note {n}\n\nThe balance sheet of the year shows item {n} as before.\n\n" for n in range(15)
+    )
+    return f"{cover}\n\n{notes}## Balance Sheet\n\n| Item | Amount |\n| --- | --- |\n| Assets | {assets} |\n"
+
+
+@pytest.mark.parametrize(
+    ("query", "assets"),
+    [
+        ("Gull Freight 2021 balance sheet", "21"),  # by a name that runs its words together
+        ("What is in the FY2022 balance sheet of gull freight?", "22"),
+        ("Skua balance sheet", "30"),  # by the folder
+        ("Ternwick Mills balance sheet", "40"),  # by the cover alone
+    ],
+)
+def test_a_query_goes_to_the_document_that_it_names_and_there_to_the_heading(write, documents, query, assets):
+    write("GULLFREIGHT_2021.md", annual_report("Annual report", 21))
+    write("GULLFREIGHT_2022.md", annual_report("Annual report", 22))
+    write("skua/report.md", annual_report("Annual report", 30))
+    write("scan0001.md", annual_report("Annual report of Ternwick Mills", 40))
+    best = next(hit for hit in documents.search(query, 2) if hit.context)  # the cover may come first
+    assert best.text.endswith(f"| Assets | {assets} |")
+
+
+def test_a_common_word_in_a_file_s_name_names_nothing(write, documents):
+    for n in range(30):
+        write(f"{n}.md", f"Delete entry {n} when it is old.")
+    write("delete.md", "Rows go when you delete them.")
+    write("files.md", "To delete a folder, empty it first.")
+    assert documents.search("delete folder", 1)[0].url.endswith("files.md")
+
+
+def test_copies_in_any_format_take_one_place_but_a_changed_figure_or_word_is_no_copy(write, documents):
+    clause = "The tenant shall {}pay {} euros to the landlord on the first day of each calendar month."
+    write("a.md", f"# Rent\n\n{clause.format('', '**900**')}")
+    write("b.html", f"<title>Lease</title><h2>4. Rent</h2><p>{clause.format('', 900)}</p>")
+    for n in range(70):
+        write(f"copies/{n}.txt", clause.format("", 900).replace(" to ", "\nto "))
+    write("c.txt", clause.format("", 950))
+    write("d.txt", clause.format("not ", 900))
+    hits = documents.search("tenant pays the landlord", 10)
+    assert sorted(("950" in hit.text, "not" in hit.text) for hit in hits) == [(0, 0), (0, 1), (1, 0)]
+
+
+def test_a_long_document_takes_no_second_hop(write, documents):
+    filler = "".join(f"## Part {n}\n\nNothing of interest {n}.\n\n" for n in range(12))
+    write("a.md", f"{filler}## Films\n\n{FILM[1]}\n\n## People\n\n{DIRECTOR[1]}")
+    assert [hit.context for hit in documents.search("Salt Harbour", 5)] == ["Films"]
+
+
+@pytest.mark.parametrize(
+    ("where", "ids"),
+    [
+        (["Unit Cost>=900"], "ab"),  # as numbers, not as text
+        (["status = OPEN", "unit_cost<100"], "c"),
+        (["status!=open"], "b"),
+        (["unit-cost=900.0"], "a"),
+        (["date<2025-06-02"], "ab"),
+        (["date>=2025"], "bc"),
+        (["status=' OR 1=1 --"], ""),
+    ],
+)
+def test_conditions_on_a_record_s_fields(write, documents, where, ids):
+    rows = "a,Open,900,2001-04-01\nb,closed,1200,2025-06-01\nc,open,85.5,2026-01-15"
+    write("a.csv", "id,status,unit cost,date,text\n" + "".join(f"{row},A gull.\n" for row in rows.split()))
+    assert "".join(sorted(hit.url[-1] for hit in documents.search("gull", where=conditions(where)))) == ids
+
+
+def test_a_condition_on_no_field_names_the_fields(write, documents):
+    write("a.csv", "id,status,text\n1,open,A gull.\n")
+    with pytest.raises(ToolError, match="The fields are: id, status"):
+        documents.search("gull", where=conditions(["state=open"]))
+    with pytest.raises(UsageError, match="such as status=open"):
+        conditions(["open"])
