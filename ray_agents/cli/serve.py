@@ -96,6 +96,7 @@ async def _serve(app: FastAPI, listener: socket.socket, url: str) -> None:
     import uvicorn
 
     config = uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=5)
+    config.timeout_keep_alive = 75  # above a load balancer's or a client's, so that they close first
     server = uvicorn.Server(config)
     server.capture_signals = nullcontext  # type: ignore[assignment]  # run_async has them
     # We enter the lifespan, since uvicorn would turn a one-line error into a traceback.
