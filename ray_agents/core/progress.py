@@ -142,7 +142,8 @@ def _apply_to_agent(agent: AgentProgress, event: ev.Event) -> bool:
             agent.call = call
         case ev.MessageAdded(mail_ids=mail_ids):
             agent.call = None
-            agent.pending.pop(event.message.call_id or "", None)
+            if agent.pending.pop(event.message.call_id or "", None):
+                agent.recoveries = 0
             for mail_id in mail_ids:
                 agent.unread.pop(mail_id, None)
         case ev.MailReturned(mail_id=mail_id):

@@ -150,7 +150,7 @@ class AgentTree:
         """Rebuild an agent whose actor is gone."""
         self.state.write_off(id)
         agent = self.agents[id]
-        if self.scheduler.crashes[id] + agent.recoveries >= MAX_CRASHES:
+        if max(self.scheduler.crashes[id], agent.recoveries) >= MAX_CRASHES:
             tools = " or ".join(dict.fromkeys(agent.working_calls.values()))
             cause = f"The tool {tools}" if tools else "Its model or middleware"
             self.abort(id, f"Its actor died {MAX_CRASHES} times in a row. {cause} may be crashing it.")

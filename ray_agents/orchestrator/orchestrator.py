@@ -164,6 +164,7 @@ class Orchestrator:
 
     def _suspects(self, lost: list[Placement]) -> list[Placement]:
         """Of the agents of a dead actor: those in a tool, or else all that did more than wait."""
+        lost = [p for p in lost if p.delivered]  # an actor can die before it has taken an agent up
         agents = {p: self._runs[p.run].run.tree.agents[p.agent] for p in lost}
         return [p for p in lost if agents[p].working_calls] or [p for p in lost if not agents[p].pending]
 
