@@ -34,11 +34,10 @@ def flagged(answer: str, pages: list[str]) -> set[str]:
         figures = ray_agents.check([{"claim": answer, "evidence": pages}])[0].unsupported_figures
     else:
         from ray_agents.core.citations import statements, unsupported_figures
+        from ray_agents.core.evidence import Finding
 
         passages = tuple(ray_agents.Passage("", "", page) for page in pages)
-        figures = [
-            f for s in statements(answer) for f in unsupported_figures(ray_agents.Finding(s, passages))
-        ]
+        figures = [f for s in statements(answer) for f in unsupported_figures(Finding(s, passages))]
     return {digits for figure in figures for digits in re.findall(NUMBER, figure)}
 
 

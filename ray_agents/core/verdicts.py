@@ -30,3 +30,5 @@ class Verdict:
             raise ValueError(f"Support is one of {', '.join(get_args(Support))}, not {self.support!r:.40}.")
         if not 0 <= self.score <= 1:
             raise ValueError(f"A score is from 0 to 1, not {self.score!r}.")
+        object.__setattr__(self, "score", round(float(self.score), 4))
+        object.__setattr__(self, "unsupported_figures", tuple(self.unsupported_figures))

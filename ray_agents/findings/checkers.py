@@ -109,6 +109,4 @@ async def consult(checker: Checker, claims: Sequence[Claim]) -> list[Verdict]:
     verdicts = list((await given if inspect.isawaitable(given) else given) or ())
     if len(verdicts) != len(claims) or not all(isinstance(verdict, Verdict) for verdict in verdicts):
         raise RayAgentsError(f"A checker must return one Verdict for each claim, not {verdicts!r:.80}.")
-    return [
-        replace(v, score=float(v.score), unsupported_figures=tuple(v.unsupported_figures)) for v in verdicts
-    ]
+    return verdicts

@@ -8,7 +8,8 @@ from ray_agents.core.evidence import Cited, Finding, Passage, strip_markers
 from ray_agents.core.statements import Stated, stated_in
 from ray_agents.core.table import cell_text
 from ray_agents.core.verdicts import Verdict
-from ray_agents.findings.figures.audit import Audit, audit_figures, joined
+from ray_agents.findings.figures.audit import Audit, joined
+from ray_agents.findings.figures.verify import audit_figures
 from ray_agents.findings.wording import judge_wording, overlap, stem, stems, vocabulary
 
 CONTRADICTED = 0.25  # what is left of the score of a statement whose source has another figure
@@ -96,15 +97,11 @@ def check_finding(finding: Finding, known: Known) -> Checked:
     cells = [Stated(text, finding.passages, header=name) for name, text in values.items() if text]
     audits = audit_figures(cells, known.given)
     claim = Claim(finding.text, finding.passages)
-    [whole] = audit_figures(
-        [Stated("; ".join([finding.key, *(cell.text for cell in cells)]), finding.passages)]
-    )
-    if wrong := [audit for audit in audits if audit.unsupported]:
-        flag = "; ".join(f"{audit.stated.header}: {audit.flag}" for audit in wrong)
-        return Checked(
-            claim, replace(_wrong_figures(joined(audits, whole.stated), claim.evidence), flag=flag)
-        )
-    whole.excused.update(whole.open)
+    said = Stated("; ".join([finding.key, *(cell.text for cell in cells)]), finding.passages)
+    whole = joined(audits, said)
+    whole.without_figures = f"{finding.key}; {whole.without_figures}"
+    if flags := [f"{audit.stated.header}: {audit.flag}" for audit in audits if audit.unsupported]:
+        return Checked(claim, replace(_wrong_figures(whole, claim.evidence), flag="; ".join(flags)))
     return Checked(claim, judge_wording(whole, finding.passages, known.has_term))
 
 

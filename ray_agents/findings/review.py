@@ -84,9 +84,7 @@ async def with_checker(agent: Agent, checked: Sequence[Checked]) -> list[Verdict
         return [each.verdict for each in checked]
     prefix = f"{_VERDICTS}{agent.id}:"
     stored = await agent.host.ask(Recall(prefix))
-    opinions = {
-        key: Verdict(s, n, f, tuple(u)) for batch in stored.values() for key, (s, n, f, u) in batch.items()
-    }
+    opinions = {key: Verdict(*fields) for batch in stored.values() for key, fields in batch.items()}
     chat = agent.run.models.get("check")
     size = min(BATCH_CHARACTERS, chat.context_window) if chat else BATCH_CHARACTERS
     waiting = batches([claim for key, claim in claims.items() if key not in opinions], size)

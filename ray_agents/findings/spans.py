@@ -16,6 +16,7 @@ HEADER_REACH = 20_000  # characters above a row in which its header is looked fo
 
 # A line break ends a piece, unless it only wraps a sentence.
 _BLOCK = re.compile(r"\|.*|(?:.+(?<![.!?:|\d)%])\n(?=[^\W\dA-Z])|.{50,}[a-z,] ?\n(?=[\w$€£(]))*.+")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _RULE = re.compile(r"[\s|:-]*")
 
 
@@ -43,14 +44,7 @@ def cover(
 ) -> list[Piece]:
     """Take the piece that adds most, until none adds `least` words. The `written` figures weigh more."""
     weights = dict.fromkeys(keywords(statement), 1) | {f" {figure}": FIGURE_WEIGHT for figure in written}
-    patterns = {f" {w}": re.compile(rf"(?<![\d,.]){re.escape(w)}(?![.,]?\d)") for w in written}
-    held = [
-        {
-            *(piece.terms & weights.keys()),
-            *(w for w, pattern in patterns.items() if pattern.search(piece.text)),
-        }
-        for piece in pieces
-    ]
+    held = [{*(piece.terms & weights.keys()), *_holding(piece.text, written)} for piece in pieces]
     chosen: list[int] = []
     while weights and held:
         gains = [sum(weights.get(item, 0) for item in each) for each in held]
@@ -59,11 +53,16 @@ def cover(
             break
         chosen.append(best)
         covered = held[best].union(*map(terms, pieces[best].header))
-        headed = {w for w, pattern in patterns.items() if pattern.search("\n".join(pieces[best].header))}
+        headed = _holding("\n".join(pieces[best].header), written)
         weights = {item: weight for item, weight in weights.items() if item not in covered | headed}
     # A row brings its header, so that need not be taken by itself.
     headers = {line for i in chosen for line in pieces[i].header}
     return [pieces[i] for i in sorted(chosen) if pieces[i].text not in headers]
+
+
+def _holding(text: str, written: Sequence[str]) -> set[str]:
+    """Which of the figures stand whole in `text`. A space sets them apart from words."""
+    return {f" {w}" for w in written if w in text and {*_NUMBER.findall(w)} <= {*_NUMBER.findall(text)}}
 
 
 def span_text(passage: Passage, chosen: Sequence[Piece]) -> str:
@@ -113,7 +112,10 @@ def _heads_a_table(line: str) -> bool:
     """A header row, or a short line that states the table's scale or unit."""
     if line.startswith("|"):
         return not _RULE.fullmatch(line)
-    return len(line) < 120 and not line.endswith(".") and Notation.of(line) != Notation()
+    if len(line) >= 120 or line.endswith("."):
+        return False
+    notation = Notation.of(line)
+    return bool(notation.scales) or any(unit.kind != "time" for unit in notation.units)
 
 
 def _continues_header(row: str) -> bool:

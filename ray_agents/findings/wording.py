@@ -12,7 +12,7 @@ from ray_agents.core.text import words
 from ray_agents.core.verdicts import Verdict
 from ray_agents.documents.terms import STOP_WORDS, terms
 from ray_agents.findings.figures.audit import Audit
-from ray_agents.findings.merge.negation import count_negations
+from ray_agents.findings.negation import count_negations
 from ray_agents.findings.spans import Piece, cover, pieces_of
 
 NAME_WEIGHT, FIGURE_WEIGHT = 2, 3  # in words

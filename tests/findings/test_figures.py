@@ -36,6 +36,12 @@ def flagged(source, statement, **more):
         ("It raised ₹1,50,000.", "It raised 1.5 lakh rupees."),
         ("売上は1億2000万円だった。", "Sales were ¥120 million."),
         ("Twenty-five people came.", "25 people came."),
+        ("It has a million members, and half a million fans.", "It has 1,000,000 members and 500,000 fans."),
+        ("A dozen boats carry two and a half million people.", "12 boats carry 2.5 million people."),
+        ("Revenue (USD m): 34,229", "Revenue was $34.2bn."),
+        ("Revenue,2022,2021\nSales,1500,1200", "Sales were 1,500 in 2022."),
+        ("It lost $(0.45) a share.", "It made a loss of 45 cents a share."),
+        ("(Millions)\n| Net income (loss) | (120) | 560 |", "It had a net loss of $120 million."),
         ("It has 2,000,000 members.", "It has two million members."),
         ("Es kamen fünfundzwanzig Gäste.", "25 guests came."),
         ("It is 1.5 × 10⁶ km away.", "It is 1.5 million km away."),
@@ -76,6 +82,9 @@ def test_a_figure_passes_however_it_is_written(source, statement):
         ("1 500 people came.", "500 people came.", "500"),
         ("1,500 people came.", "1.5 people came.", "1.5"),
         ("It rose 1.5%.", "It rose 5%.", "5"),
+        ("Turnout was 45%.", "45 people voted.", "45"),
+        ("Python 3.11 was released.", "Python 3.1 was released.", "3.1"),
+        ("(Millions)\n| Net income (loss) | (120) | 560 |", "It earned $120 million.", "120 million"),
         ("It rose 15%.", "It rose 1.5%.", "1.5"),
         ("It opened in 1932.", "It opened in 1930.", "1930"),
         ("It opened in 2019.", "It has 2,000 staff.", "2,000"),
@@ -126,6 +135,11 @@ def test_a_wrong_digit_scale_unit_or_sign_is_flagged(source, statement, wrong):
         (STAFF, "120 - 100 = 25", ["25"]),
         (STAFF, "120 - 100 = 100", ["100"]),
         (STAFF, "100 - 120 = -20", []),
+        (STAFF, "(120 - 100) / 100 = 20%", []),
+        (STAFF, "120 / 100 - 1 = 20%", []),
+        (STAFF, "(120 / 100)^(1/2) - 1 = 9.5%", []),
+        (STAFF, "120 - 7 = 113", ["7", "113"]),
+        (MILLIONS, "Cash = income - purchases\n= $6,539 - $1,749\n= $4,790", []),
         (STAFF, "130 - 100 = 30", ["130", "30"]),
         (STAFF, "Growth was (120 − 100) ÷ 100 × 100 = 20%.", []),
         (STAFF, "Growth was (120 - 100) / 100 = 0.2 = 20%.", []),
@@ -143,6 +157,9 @@ def test_a_wrong_digit_scale_unit_or_sign_is_flagged(source, statement, wrong):
         (MILLIONS, "$6,539 - $1,749 = $4,790 million, or about $4.8 billion.", []),
         (MILLIONS, "$6,539 million - $1,749 million = $4,790 billion.", ["4,790 billion"]),
         (MILLIONS, "$6,539 million - $1,749 million = €4,790 million.", ["4,790 million"]),
+        (MILLIONS, "(6,539 + 7,369) / 2 = 6,954 million dollars", []),
+        (MILLIONS, "6,539 / 34,229 = 0.191036", []),
+        (MILLIONS, "Days = 365 * purchases / sales", []),
         (MILLIONS, "365 * 1,749 / 34,229 = 18.65 days", []),
     ],
 )
@@ -154,11 +171,15 @@ def test_a_flag_says_what_is_right():
     claims = [
         ("It had 120 - 100 = 25 more.", STAFF),
         ("The lift takes 25 people.", "The lift takes 40 people."),
+        ("Operating income was $6,539 billion.", MILLIONS),
+        ("In 2022, net sales were $35,355 million.", MILLIONS),
     ]
     verdicts = check({"claim": claim, "evidence": source} for claim, source in claims)
     assert [(v.support, v.flag) for v in verdicts] == [
         ("contradicted", "the arithmetic gives 20, not 25"),
         ("contradicted", "the source says 40, not 25"),
+        ("contradicted", "the source says 6,539 million, not $6,539 billion"),
+        ("contradicted", "$35,355 million is the figure for 2021, not 2022"),
     ]
 
 

@@ -75,7 +75,7 @@ def expressions(text: str, found: Sequence[Figure]) -> Iterator[Expression]:
             equated = bool(after) and number == len(runs)
             # Without an equals sign, a dash or a slash alone is more often a range or a date.
             shown = equated or len([t for t in run if t in ("-", "/")]) > 1 or {"+", "*", "**"} & {*run}
-            if (shown or index or " / " in text) and (tree := _parse(run, found)):
+            if (shown or index or tokens[0] == "=" or " / " in text) and (tree := _parse(run, found)):
                 yield Expression(tree, _result(after) if equated else None, plain)
 
 

@@ -1,19 +1,24 @@
 """Whether a source gives a figure: the same value, scale, unit and sign, or an honest rounding of it."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import product
 
 from ray_agents.core.evidence import Passage
+from ray_agents.documents.terms import STOP_WORDS
 from ray_agents.findings.figures.parse import ONE, Figure, figures
 from ray_agents.findings.figures.vocabulary import FALLING, HEDGES, LETTER, RISING, SCALES, UNITS, Unit
 
 MOST_ROUNDING = Decimal("0.2")  # of the figure: 2 may stand for 1.6, but 1 not for 0.6
+MOST_PLACES = 500  # in one source, at which a figure is looked for
 NEAR = 300  # characters either side of a figure that count as its line
 
 _PROSE_FOLLOWS = re.compile(rf"\W*{LETTER}|\)?[.!?。]")
+_NAME_BEFORE = re.compile(r"\b[A-Z]\w* $")  # Python 3.1 is no rounding of 3.11
 _STRUCK = re.compile(r"~~.*?~~")
 _THOUSANDS = re.compile(r"(?<![\d,.])(?:['’$£€]000s?|000['’]?s)\b|\(000\)|\bT€|\bTEUR\b")
 _SHORT_YEAR = re.compile(r"(?:\bFY ?|\bQ\d[ -]|['’]|\b\d\d?/\d\d?/)(\d\d)\b")
@@ -35,6 +40,18 @@ class Mention:
     @property
     def line(self) -> str:
         return self.left + self.figure.written + self.right
+
+    @property
+    def counts_something(self) -> bool:
+        """As "45 people" does, which "45%" or "$45" cannot bear out."""
+        noun = len(self.after) > 3 and self.after not in STOP_WORDS
+        return noun and self.figure.written.isdecimal() and not self.figure.alternatives
+
+    @property
+    def says_less(self) -> bool:
+        return self.figure.bracketed or any(
+            word.lower().startswith(FALLING) for word in _WORD.findall(self.line)
+        )
 
     @property
     def direction(self) -> int:
@@ -65,21 +82,21 @@ class Notation:
         found = [figure for figure in (figures(text) if found is None else found) if not figure.is_year]
         text = without(text, found).replace("_", " ")
 
-        def plain(start: int, end: int, after: str) -> bool:  # a letter counts in "$m", and a unit in "(m)"
-            return (
-                end - start > 1
-                or not "a" <= text[start].lower() <= "z"
-                or (start > 0 and text[start - 1] in after)
-            )
+        def plain(start: int, end: int, before: str) -> bool:
+            """A letter by itself counts only as in "$m" or "USD m", or as the unit in "(m)"."""
+            letter = end - start == 1 and "a" <= text[start].lower() <= "z"
+            return not letter or bool(re.search(before, text[max(0, start - 4) : start]))
 
         scales = [
             s
             for each, start, end in SCALES.within(text)
-            if plain(start, end, "$£€¥")
+            if plain(start, end, r"[$£€¥] ?$|[A-Z]{3} $")
             for s in each
             if s > 100
         ]
-        units = [unit for each, start, end in UNITS.within(text) if plain(start, end, "(") for unit in each]
+        units = [
+            unit for each, start, end in UNITS.within(text) if plain(start, end, r"\($") for unit in each
+        ]
         return cls(tuple(dict.fromkeys([*scales, *thousands])), tuple(dict.fromkeys(units)))
 
 
@@ -111,19 +128,63 @@ class Source:
     def __init__(self, text: str, context: str = "") -> None:
         self.text = text = _STRUCK.sub("", f"{context}\n{text}")
         self.mentions = mentions(text)
-        self.notation = Notation.of(text, [mention.figure for mention in self.mentions])
+        self._by_digits = sorted(
+            (_mantissa(reading.number * reading.scale), index)
+            for index, mention in enumerate(self.mentions)
+            for reading in mention.figure.readings
+        )
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation.of(self.text, [mention.figure for mention in self.mentions])
+
+    @cached_property
+    def short_years(self) -> set[int]:
+        return {int(year) for year in _SHORT_YEAR.findall(self.text)}
+
+    @cached_property
+    def _table_units(self) -> tuple[Unit, ...]:
         in_cells = (m.figure.unit for m in self.mentions if m.tabular and m.figure.unit)
-        self._table_units = tuple(dict.fromkeys([*self.notation.units, *in_cells]))
-        self.short_years = {int(year) for year in _SHORT_YEAR.findall(text)}
+        return tuple(dict.fromkeys([*self.notation.units, *in_cells]))
+
+    @cached_property
+    def _currency(self) -> Unit | None:
+        """That of a table, which has the sign on only some of its rows."""
+        return next((unit for unit in self._table_units if unit.kind == "currency"), None)
 
     def find(self, stated: Mention, bare: bool = False) -> Iterator[tuple[Mention, Quantity]]:
         """Where this source gives the figure. `bare` lets it leave out a scale, as an operand often does."""
-        for known in self.mentions:
-            for ours in stated.figure.readings:
-                for theirs in known.figure.readings:
-                    for meant, compared in self._meanings(ours, theirs, known.tabular, bare):
-                        if _agree(stated, ours, theirs, compared) and _signs_agree(stated, known):
-                            yield known, meant
+        for known in (
+            self.mentions[index] for index in sorted({*self._candidates(stated.figure)})[:MOST_PLACES]
+        ):
+            if (
+                not bare
+                and stated.counts_something
+                and known.figure.kind in ("currency", "share")
+                and not known.tabular
+            ):
+                continue
+            for ours, theirs in product(stated.figure.readings, known.figure.readings):
+                for meant, compared in self._meanings(ours, theirs, known.tabular, bare):
+                    if _agree(stated, ours, theirs, compared) and _signs_agree(stated, known):
+                        yield known, meant
+
+    def _candidates(self, figure: Figure) -> Iterator[int]:
+        """Scales, currencies and percentages keep the digits. Only other units convert."""
+        for reading in figure.readings:
+            if reading.kind not in ("", "currency", "share"):
+                yield from (
+                    i
+                    for i, m in enumerate(self.mentions)
+                    if any(r.kind == reading.kind for r in m.figure.readings)
+                )
+            digits = _mantissa(reading.number * reading.scale)
+            step = 10.0 ** (1 - len(reading.number.normalize().as_tuple().digits))
+            reach = min(step, digits * float(MOST_ROUNDING)) * 1.001
+            for shift in (0.1, 1, 10):  # 9.96 rounds to 10
+                first = bisect_left(self._by_digits, ((digits - reach) * shift, 0))
+                last = bisect_right(self._by_digits, ((digits + reach) * shift, len(self.mentions)))
+                yield from (index for _, index in self._by_digits[first:last])
 
     def _meanings(
         self, ours: Figure, theirs: Figure, tabular: bool, bare: bool
@@ -133,13 +194,18 @@ class Source:
             size = theirs.number * theirs.scale * (unit.size if unit else ONE)
             scales = () if theirs.scale > 1 or (unit and unit.kind == "share") else self.notation.scales
             written = size if ours.unit else theirs.number * theirs.scale
-            yield from ((Quantity(size * scale, unit), written * scale) for scale in scales)
+            yield from ((Quantity(size * scale, unit or self._currency), written * scale) for scale in scales)
             # "$34,229" is not what a table in millions says, though "$8.89" a share may be.
             large = theirs.number >= 100 and _places(theirs) < 2
             small = _places(theirs) >= 2 or (not large and theirs.unit is not None)
             exempt = small or (ours.scale == 1 and (bare or ours.kind != "currency"))
             if exempt or not (scales and tabular):
-                yield Quantity(size * (scales[0] if scales and large else ONE), unit), written
+                meant = (
+                    Quantity(size * scales[0], unit or self._currency)
+                    if scales and large
+                    else Quantity(size, unit)
+                )
+                yield meant, written
             if bare and ours.scale == 1 < theirs.scale:
                 yield Quantity(size, unit), written / theirs.scale
         ratio = theirs if ours.kind == "share" else ours
@@ -203,12 +269,21 @@ def with_notation(figure: Figure, notation: Notation, only: bool = False) -> Fig
     return replace(first, alternatives=tuple(others))
 
 
+def _mantissa(number: Decimal) -> float:
+    return float(number.scaleb(-number.adjusted()))
+
+
 def _places(figure: Figure) -> int:
     return -int(figure.number.as_tuple().exponent)
 
 
 def _agree(stated: Mention, ours: Figure, theirs: Figure, size: Decimal) -> bool:
-    if theirs.is_year or theirs.form == "date" or (ours.is_year and ours.number % 100):
+    version = (
+        not (ours.unit or ours.scale > 1 or stated.tabular)
+        and _NAME_BEFORE.search(stated.left)
+        and "." in ours.written
+    )
+    if version or theirs.is_year or theirs.form == "date" or (ours.is_year and ours.number % 100):
         return ours.size == size
     return rounds_to(stated, ours, size)
 
@@ -223,5 +298,4 @@ def _signs_agree(stated: Mention, known: Mention) -> bool:
         return not negative and known.direction >= 0
     if stated.direction < 0 and ours.kind == "share":
         return theirs.sign <= 0 and known.direction <= 0
-    says_less = ours.bracketed or any(word.lower().startswith(FALLING) for word in _WORD.findall(stated.line))
-    return says_less or theirs.sign >= 0 or known.tabular
+    return theirs.sign >= 0 or known.tabular or stated.says_less

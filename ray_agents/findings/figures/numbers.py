@@ -28,6 +28,8 @@ _GROUPING = str.maketrans("", "", " '’\u00a0\u202f\u2009")
 _RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _WORD = re.compile(rf"{LETTER}+")
 _PROSE_FOLLOWS = re.compile(rf" ?(?:{LETTER}|[%€£])|[.,;](?: |$)")
+_ARTICLE = re.compile(r"\b([Hh]alf )?(?:[Aa]|[Uu]n|[Uu]m)(?= )")
+_AND_A_HALF = re.compile(r" and a half\b")
 _JOINERS = ("and", "et", "y", "e")
 _FRACTIONS = {"½": ".5", "¼": ".25", "¾": ".75"}
 
@@ -49,7 +51,9 @@ def decimal_mark(text: str) -> str:
 
 
 def numbers(text: str, mark: str) -> list[Number]:
-    return sorted([*_in_digits(text, mark), *_in_words(text)], key=lambda number: number.start)
+    return sorted(
+        [*_in_digits(text, mark), *_in_words(text), *_articles(text)], key=lambda number: number.start
+    )
 
 
 def _in_digits(text: str, mark: str) -> Iterator[Number]:
@@ -63,13 +67,15 @@ def _in_digits(text: str, mark: str) -> Iterator[Number]:
         elif match["spaced"] and not _are_groups(match, mark):
             for cell in re.compile(r"\S+").finditer(text, start, end):
                 yield from (Number(*cell.span(), values) for values in [_values(cell[0], mark)] if values)
+        elif "," in written and text[start - 1 : start] == "," and start:  # a line of CSV
+            yield from _pieces(match, r"\d+(?:\.\d+)?")
         elif values := _values(written.translate(_GROUPING), mark):
             if power := match["e"] or match["power"] or (match["raised"] or "").translate(_RAISED):
                 values = tuple(value.scaleb(int(power)) for value in values)
             elif part := _FRACTIONS.get(text[end : end + 1]):
                 values, end = (values[0] + Decimal(part),), end + 1
             yield Number(start, end, values)
-        elif "," in written:  # a list without spaces, or a line of CSV
+        elif "," in written:  # a list without spaces
             yield from _pieces(match, r"\d+(?:\.\d+)?")
 
 
@@ -106,15 +112,25 @@ def _in_words(text: str) -> Iterator[Number]:
                     break
                 if word[0] in _JOINERS:
                     continue
-                if (value := _spelled(text[first.start() : word.end()].lower(), language)) is None:
+                if (spelled := _spelled(text[first.start() : word.end()].lower(), language)) is None:
                     break
                 # A last word such as "million" is left to be read as a scale, which says how it was rounded.
                 if (not found or last > found[0]) and max(SCALES.get(word[0]), default=0) < 1000:
-                    found = (last, value)
+                    found = (last, spelled)
         if found:
             index = found[0]
-            yield Number(first.start(), words[index].end(), (Decimal(found[1]),), "words")
+            half = _AND_A_HALF.match(text, end := words[index].end())
+            value = Decimal(found[1]) + (Decimal("0.5") if half else 0)
+            yield Number(first.start(), half.end() if half else end, (value,), "words")
         index += 1
+
+
+def _articles(text: str) -> Iterator[Number]:
+    """Before a scale, an article is a number: "a million", "half a million", "un million"."""
+    for match in _ARTICLE.finditer(text):
+        scales, end = SCALES.at(text, match.end() + 1)
+        if scales and end - match.end() > 5:
+            yield Number(*match.span(), (Decimal("0.5" if match[1] else 1),), "words")
 
 
 @lru_cache(maxsize=50_000)

@@ -58,9 +58,18 @@ class Figure:
         return (self, *self.alternatives)
 
     @property
+    def digits(self) -> int:
+        return len(self.number.as_tuple().digits)
+
+    @property
+    def name(self) -> str:
+        """As written, on one line."""
+        return " ".join(self.written.split())
+
+    @property
     def amount(self) -> str:
         """The number and its scale as written, without the sign, currency or unit."""
-        text = " ".join(self.written.split())
+        text = self.name
         if not (digits := re.search(r"\.?\d(?:.*\d)?[⁻⁰¹²³⁴-⁹½¼¾]*", text)):
             return text
         after = digits.end() + text.startswith(" ", digits.end())

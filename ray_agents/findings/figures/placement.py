@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ray_agents.documents.terms import STOP_WORDS, terms
 from ray_agents.findings.figures.matching import Mention, Source, without
 from ray_agents.findings.figures.parse import figures
+from ray_agents.findings.figures.vocabulary import FALLING
 
 WINDOW = 5  # words either side of a figure that say what it is
 
@@ -22,10 +23,16 @@ def misplaced(stated: Mention, others: Sequence[Mention], source: Source) -> str
         return _other_clause(stated, others, places, source)
     if any(not other.figure.is_year for other in others) or not all(known.tabular for known in places):
         return ""  # which words go with which figure cannot be told
-    return _other_row(stated, places, source) or _other_year(stated, others, places, source)
+    return (
+        _other_sign(stated, places)
+        or _other_row(stated, places, source)
+        or _other_year(stated, others, places, source)
+    )
 
 
 def _other_clause(stated: Mention, others: Sequence[Mention], places: list[Mention], source: Source) -> str:
+    if not all(re.search(r"[.!?。]", known.right) for known in places):
+        return ""  # its sentence goes on in the next line
     ours = _around(stated)
     fit = max(len(ours & _around(known)) for known in places)
     taken = [known for other in others for known, _ in source.find(other, bare=True)]
@@ -42,9 +49,26 @@ def _other_row(stated: Mention, places: list[Mention], source: Source) -> str:
         return ""
     for known in source.mentions:
         label = {*terms(_label(known))} - STOP_WORDS
-        if known.tabular and label <= said and 2 * len(label) >= max(1, len(said)):
+        fits = known.tabular and label <= said and 2 * len(label) >= max(1, len(said))
+        if fits and len(figures(known.line)) == len(figures(places[0].line)):  # so of the same table
             return f'{stated.figure.written} is in the row "{_label(places[0])}", not "{_label(known)}"'
     return ""
+
+
+def _other_sign(stated: Mention, places: list[Mention]) -> str:
+    """In a row that has both signs, the sign says something: "Net income (loss) | (120) | 560"."""
+    if stated.figure.sign or stated.says_less:
+        return ""
+    for known in places:
+        negative = {
+            figure.bracketed or figure.sign < 0 for figure in figures(known.line) if not figure.is_year
+        }
+        named = any(f"({word}" in _label(known).lower() for word in FALLING) or _keywords(
+            _label(known)
+        ) <= _keywords(stated.line)
+        if not (named and len(negative) == 2 and (known.figure.bracketed or known.figure.sign < 0)):
+            return ""
+    return f"{stated.figure.written} is negative in the source"
 
 
 def _other_year(stated: Mention, others: Sequence[Mention], places: list[Mention], source: Source) -> str:

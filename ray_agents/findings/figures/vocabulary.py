@@ -39,25 +39,30 @@ class Spellings(Generic[T]):
         for meaning, spellings in meanings:
             for spelling in spellings.split():
                 self._meanings.setdefault(_key(spelling.replace("_", " ")), []).append(meaning)
-        self._lengths = sorted({*map(len, self._meanings)}, reverse=True)
-        self._starts = {spelling[:2].lower() for spelling in self._meanings}
+        self._lengths: dict[str, list[int]] = {}  # by first word, longest first
+        for spelling in sorted(self._meanings, key=len, reverse=True):
+            self._lengths.setdefault(_WORD_START.findall(spelling)[0].lower(), []).append(len(spelling))
 
     def get(self, spelling: str) -> list[T]:
         return self._meanings.get(_key(spelling), [])
 
     def at(self, text: str, start: int) -> tuple[list[T], int]:
         """The meanings of the longest spelling that starts at `start`, and where it ends."""
-        if text[start : start + 2].lower() in self._starts or text[start : start + 1].lower() in self._starts:
-            for end in (start + length for length in self._lengths if start + length <= len(text)):
-                if (found := self.get(text[start:end])) and not _INSIDE_WORD.match(text, end):
-                    return found, end
+        word = _WORD_START.match(text, start)
+        for end in (start + length for length in self._lengths.get(word[0].lower(), ())) if word else ():
+            if (
+                end <= len(text)
+                and (found := self.get(text[start:end]))
+                and not _INSIDE_WORD.match(text, end)
+            ):
+                return found, end
         return [], start
 
     def within(self, text: str) -> Iterator[tuple[list[T], int, int]]:
         """The meanings, start and end of each spelling in `text`."""
         end = 0
         for word in _WORD_START.finditer(text):
-            if word.start() >= end:
+            if word.start() >= end and word[0].lower() in self._lengths:
                 found, end = self.at(text, word.start())
                 if found:
                     yield found, word.start(), end

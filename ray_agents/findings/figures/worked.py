@@ -28,7 +28,9 @@ class Worked:
             if figure.kind == "share" and self.percent:
                 sizes = [size / 100 for size in self.sizes]
             for size in sizes if self._fits(figure) else ():
-                if figure.sign * size >= 0 and rounds_to(stated, figure, abs(size)):
+                if figure.sign * size >= 0 and (
+                    rounds_to(stated, figure, abs(size)) or _cut_off(figure, abs(size))
+                ):
                     exact = self.sizes[0] / (100 if figure.kind == "share" and self.percent else 1)
                     return Quantity(abs(exact), figure.unit or self.unit)
             if (
@@ -55,6 +57,12 @@ class Worked:
         return figure.kind in ("", "share")
 
 
+def _cut_off(figure: Figure, size: Decimal) -> bool:
+    """A long result is often cut short, and not rounded: 0.014249 as 0.01424."""
+    _, digits, place = figure.number.as_tuple()
+    return len(digits) >= 3 and int(place) < 0 and 0 <= size - figure.size < figure.factor.scaleb(int(place))
+
+
 def is_constant(figure: Figure) -> bool:
     """The 2 of an average, the 100 of a percentage, the days of a year."""
     return (
@@ -62,6 +70,19 @@ def is_constant(figure: Figure) -> bool:
         and figure.number * figure.scale in _CONSTANTS
         and (figure.kind != "share" or figure.number == 100)
     )
+
+
+def constants(tree: ast.expr, found: Sequence[Figure]) -> set[int]:
+    """The operands that need no source: such factors, and the 1 or 100% of a rate. Not so all of "5 × 3"."""
+    added = {
+        found[index].number
+        for node in ast.walk(tree)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+        for side in (node.left, node.right)
+        if isinstance(side, ast.Name) and found[index := operands_of(side)[0]].size != 1
+    }
+    free = {i for i in operands_of(tree) if is_constant(found[i]) and found[i].number not in added}
+    return free if free < {*operands_of(tree)} else set()
 
 
 def work_out(tree: ast.expr, found: Sequence[Figure], exact: Sequence[Quantity | None]) -> Worked | None:
@@ -82,7 +103,12 @@ def work_out(tree: ast.expr, found: Sequence[Figure], exact: Sequence[Quantity |
         face = evaluate(tree, lambda index: signed(index, found[index].number))
     except ArithmeticError:
         return None
-    percent = any(found[i].size == 100 and not found[i].unit and not exact[i] for i in operands_of(tree))
+    percent = any(
+        isinstance(side, ast.Name) and found[operands_of(side)[0]].written == "100"
+        for node in ast.walk(tree)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+        for side in (node.left, node.right)
+    )
     return Worked((meant, written), _unit(tree, found, exact), face, percent)
 
 

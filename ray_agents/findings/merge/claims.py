@@ -10,7 +10,7 @@ from ray_agents.core.text import CJK
 from ray_agents.findings.figures.parse import Figure, figures
 from ray_agents.findings.figures.vocabulary import HEDGES
 from ray_agents.findings.merge.dates import dates
-from ray_agents.findings.merge.negation import count_negations, negates_a_word
+from ray_agents.findings.negation import count_negations, negates_a_word
 
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("’‘−–‐‑", "''----")
 _LETTER = rf"(?:[^\W_{CJK}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e00-\u0e7f])"

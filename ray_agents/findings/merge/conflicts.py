@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from ray_agents.findings.merge import negation
+from ray_agents.findings import negation
 from ray_agents.findings.merge.claims import Claim, differ_in_negation, disputed_values, stem
 from ray_agents.findings.merge.groups import MOST_VERSIONS, DisjointSets, Disputes, Group
 from ray_agents.findings.merge.statements import Statements, Wording
