@@ -60,6 +60,7 @@ class Audit:
     def flag(self) -> str:
         plain = dict.fromkeys(self.mentions[i].figure.name for i in self.open if i not in self.instead)
         where = "not in the cited source" if self.stated.passages else "in no source"
+        where += ", nor what the arithmetic gives" * any(sign in self.stated.text for sign in "=≈")
         parts = [" ".join(self.instead[i].split()) for i in self.open if i in self.instead]
         parts += [f"{', '.join([*plain][:5])} {'is' if len(plain) == 1 else 'are'} {where}"] * bool(plain)
         return "; ".join([*dict.fromkeys(parts)][:3])

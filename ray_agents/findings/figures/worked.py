@@ -25,6 +25,8 @@ class Worked:
     def gives(self, stated: Mention) -> Quantity | None:
         for figure in stated.figure.readings:
             sizes = [*self.sizes, *([self.face] if self.face is not None and not figure.unit else [])]
+            if figure.scale == 1 and figure.digits > 3 and figure.kind == "currency" and "=" in stated.left:
+                sizes += [self.sizes[0] / 1000**power for power in (1, 2, 3)]  # the scale is left out
             if figure.kind == "share" and self.percent:
                 sizes = [size / 100 for size in self.sizes]
             for size in sizes if self._fits(figure) else ():
