@@ -26,7 +26,8 @@ async def map_on_cluster(address: str, work: Callable[[T], R], batches: Iterable
     async with joined(address):
         cluster_cpus()
         actor: Any = ray.remote(num_cpus=0, max_restarts=2, max_task_retries=2)(_Node)
-        nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        known: list[dict[str, Any]] = ray.nodes()  # type: ignore[no-untyped-call]
+        nodes = [node["NodeID"] for node in known if node["Alive"] and node["Resources"].get("CPU")]
         actors = [
             actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote()
             for node in nodes
