@@ -17,7 +17,7 @@ Path("bridge.md").write_text("The Ness Bridge opened in 1932.")
 first_step = [call("search", query="Ness Bridge"), call("load_skill", name="multi-hop")]
 model = ScriptedModel(lambda r: first_step if r.tools and len(r.messages) == 1 else "It opened in 1932 [1].")
 result = ask("When?", docs="bridge.md", model=model, effort="ultra")
-assert len({agent.pid for agent in result.agents}) == 4, result
+assert len({agent.pid for agent in result.agents if agent.role == "researcher"}) == 3, result
 assert result.citations[0].quote == "The Ness Bridge opened in 1932.", result
 assert "verifier" in command("roles")
 assert "wide-search" in command("skills")

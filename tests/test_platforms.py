@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer
+import yaml
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
@@ -15,7 +16,8 @@ from ray_agents import UsageError
 from ray_agents.cli.terminal import run_async
 from ray_agents.runtime.connection import loopback_only
 
-PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 ALLOWED = {r.name: r.specifier for r in map(Requirement, PROJECT["dependencies"])}
 
 
@@ -49,3 +51,11 @@ def test_ctrl_c_works_where_asyncio_has_no_signal_handlers(monkeypatch):
         for number, handler in before.items():
             signal.signal(number, handler)
     assert caught.value.exit_code == 130
+
+
+@pytest.mark.parametrize("name", ["cluster.yaml", "service.yaml"])
+def test_the_kuberay_examples_have_a_token_and_a_version_that_we_allow(name):
+    documents = yaml.safe_load_all((ROOT / "examples/kuberay" / name).read_text())
+    (spec,) = [document["spec"] for document in documents if document["kind"].startswith("Ray")]
+    cluster = spec.get("rayClusterConfig", spec)
+    assert cluster["authOptions"] == {"mode": "token"} and cluster["rayVersion"] in ALLOWED["ray"]

@@ -34,7 +34,7 @@ def batch_name(path: Path, options: Mapping[str, Any]) -> str:
     settings = {
         name: v
         for name, v in (configured_options() | dict(options)).items()
-        if name not in (*RESEARCHER_OPTIONS, *_PACE)
+        if name not in (*RESEARCHER_OPTIONS, *_PACE, "extra_headers")
     }
     digest = hashlib.sha256(json.dumps([path.resolve(), settings], sort_keys=True, default=str).encode())
     return f"{path.name}@{digest.hexdigest()[:12]}"

@@ -16,7 +16,13 @@ from ray_agents.driver.run import Run
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 MAX_CONTENT = 16_000  # characters
-_PROVIDERS = {"google": "gcp.gemini"}  # where the conventions have another name than we do
+# Where the conventions have another name than we do.
+_PROVIDERS = {
+    "google": "gcp.gemini",
+    "vertex": "gcp.vertex_ai",
+    "bedrock": "aws.bedrock",
+    "azure": "azure.ai.openai",
+}
 _FAILURES = {"released": "refused", "unknown": "reply_lost"}
 
 

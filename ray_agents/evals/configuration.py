@@ -25,6 +25,7 @@ from ray_agents.models.providers import PROVIDERS, lookup_price
 Options = dict[str, Any]
 
 MODEL_OPTIONS = ("model", "small_model", "fallback_model", "base_url", "price", "small_price")
+_SERVER = ("context_window", "extra_headers", "extra_body")
 _PACE = ("stream", "requests_per_minute", "tokens_per_minute", "max_concurrency")
 _ALSO_OPTIONS = ("max_steps", "max_tool_calls", "max_cost", "timeout")  # as options, they bind a role too
 
@@ -82,7 +83,7 @@ class Configuration:
 
     def with_model(self, model: Any) -> Self:
         """With another main model. A small model that is not just the main one stays."""
-        rest = {k: v for k, v in self.options.items() if k not in (*MODEL_OPTIONS, "context_window")}
+        rest = {k: v for k, v in self.options.items() if k not in (*MODEL_OPTIONS, *_SERVER)}
         options = rest | self.reach(model)
         if (small := self.spec.models["small"]).name != self.model:
             given = self.options.get("small_model")
@@ -92,9 +93,7 @@ class Configuration:
 
     def reach(self, model: Any = None) -> Options:
         """The options for one model: ours, an object, or "NAME[=IN,OUT]". One on our server shares it."""
-        ours = {
-            key: self.options[key] for key in ("base_url", "context_window", *_PACE) if key in self.options
-        }
+        ours = {key: self.options[key] for key in ("base_url", *_SERVER, *_PACE) if key in self.options}
         if model is None:
             price = self.options.get("price")
             return ours | {"model": self.options.get("model") or self.model, "price": price}

@@ -144,7 +144,10 @@ class _Fold:
             yield from self._item({"type": "search_results", "queries": [*self.queries], "results": results})
         yield {"type": "reasoning.stopped"}
 
-        status: str = "incomplete" if result.stop_reason == "max_output_tokens" else result.status
+        cut_short = {"max_output_tokens": "max_output_tokens", "refused": "content_filter"}.get(
+            result.stop_reason
+        )
+        status: str = "incomplete" if cut_short else result.status
         unfit = False
         if result.stop_reason == "function_call":
             for index, call in enumerate(self.unanswered):
@@ -156,7 +159,7 @@ class _Fold:
             "model": result.model,
             "output": self.output,
             "usage": self.bill.usage(result.usage),
-            "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
+            "incomplete_details": {"reason": cut_short} if cut_short else None,
             "stop_reason": result.stop_reason,
             "warnings": result.warnings,
             "statements": [*map(_statement, result.statements)],

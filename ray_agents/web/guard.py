@@ -48,7 +48,10 @@ class Guard:
         return any(address in network for network in self.networks)
 
     def admits(self, address: str) -> bool:
-        return self.lists(address) or (self.public and is_public(address))
+        try:
+            return self.lists(address) or (self.public and is_public(address))
+        except ValueError:  # a spelling such as 127.1, which some versions of aiohttp pass on unresolved
+            return False
 
 
 def is_public(address: str) -> bool:

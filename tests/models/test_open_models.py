@@ -11,6 +11,7 @@ from ray_agents.core.text_calls import calls_in
 from ray_agents.testing import ScriptedModel, call
 from tests.models.wiring import FACT, LOOK, QUERY, delta, events, protocols, reply_to
 from tests.support.model_server import Answer, Call, Fail, ModelServer
+from tests.support.site import Site, article
 
 ARGUMENTS = '{"query": "tides"}'
 CALL = f'{{"name": "search", "arguments": {ARGUMENTS}}}'
@@ -307,3 +308,17 @@ async def test_a_deployment_of_a_model_that_does_not_reason_is_asked_for_no_reas
 
     with ModelServer(script) as server:
         assert (await ask("openai/prod", server)).answer == "The moon."
+
+
+async def test_a_small_model_that_thinks_whatever_it_is_told_has_room_to_reply(ask):
+    def script(turn):
+        if turn.model == "small":
+            return Answer("1", reasoning="Hm. " * 2000)
+        return "The moon [1]." if turn.n else Call("fetch_url", url=site.url("/"))
+
+    page = article("Tides", *(f"Harbour {n} has a tide twice a day. " * 10 for n in range(40)))
+    with Site({"/": page}) as site, ModelServer(script) as server:
+        result = await ask("openai/m", server, small_model="openai/small", **site.options)
+    (small,) = [body for body in server.requests if body["model"] == "small"]
+    assert small["reasoning"] == {"effort": "none"} and small["max_output_tokens"] > 2001
+    assert result.citations

@@ -39,6 +39,8 @@ def validated(name, body):
     """What the SDK's type keeps of a body. It drops unknown fields, and checks a list as it is read."""
 
     def read(value):
+        if isinstance(value, pydantic.BaseModel):  # pydantic 2.13 takes a block for one of a reply
+            value = value.model_dump(exclude_unset=True)
         if isinstance(value, dict):
             return {key: read(item) for key, item in value.items()}
         return (

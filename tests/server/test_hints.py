@@ -3,6 +3,7 @@
 import json
 from typing import get_args
 
+from ray_agents import ModelError
 from ray_agents.testing import call
 from tests.server.api import api_of, text_of
 
@@ -45,3 +46,12 @@ def test_without_external_access_no_page_can_be_fetched(docs):
         offered = [tool.name for tool in api.model.requests[-1].tools]
         assert "search" in offered and "fetch_url" not in offered
         assert api.refusal(tools=tools, fanout=2)["param"] == "tools"
+
+
+def test_a_refusal_is_an_incomplete_response():
+    with api_of([ModelError("Declined.", "refused")]) as api:
+        response = api.create()
+    assert (response["status"], response["incomplete_details"]) == (
+        "incomplete",
+        {"reason": "content_filter"},
+    )
