@@ -96,7 +96,8 @@ def with_options(
             options = {name: v for name, v in given.items() if v is not None and v is not False and v != []}
             return command(**values, options=options)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        signature = inspect.signature(command, eval_str=True)  # or some versions of typer lose `--json`
+        own = [p for p in signature.parameters.values() if p.name != "options"]
         parameters = [*(p.replace(kind=p.KEYWORD_ONLY) for p in own), *map(_parameter, names)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
