@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Unpack
 
 import anyio
-import httpx
 
 from ray_agents.catalog.paths import home
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.evals.configuration import Configuration
 from ray_agents.evals.selection import Decision
 from ray_agents.evals.tuning import Paths, TuneOptions, Tuner
-from ray_agents.models.client import http_client
+from ray_agents.models.http import NoReply, http_client
 from ray_agents.models.providers import PROVIDERS, has_key
 
 FORMAT = 1
@@ -92,27 +91,26 @@ async def list_models(provider: str, url: str) -> list[str]:
     """What a server offers, as PROVIDER/NAME."""
     key = os.environ.get(PROVIDERS[provider].key_name, "").strip() or None
     if provider == "anthropic":  # its list comes in pages, newest first
-        headers, query = {"x-api-key": key or "", "anthropic-version": "2023-06-01"}, {"limit": 1000}
+        headers, query = {"x-api-key": key or "", "anthropic-version": "2023-06-01"}, "?limit=1000"
     else:
-        headers, query = {"authorization": f"Bearer {key}"} if key else {}, {}
+        headers, query = {"authorization": f"Bearer {key}"} if key else {}, ""
     problem = f"Cannot list the models at {url}/models"
     try:
         with anyio.fail_after(LISTING_SECONDS):
-            async with (
-                http_client() as client,
-                client.stream("GET", f"{url}/models", params=query, headers=headers) as response,
-            ):
-                if not response.is_success:  # its body is left out, since it may repeat the key
-                    raise RayAgentsError(f"{problem}: HTTP {response.status_code}.")
+            async with http_client() as client, client.send(f"{url}/models{query}", headers) as response:
+                if not 200 <= response.status < 300:  # its body is left out, since it may repeat the key
+                    raise RayAgentsError(f"{problem}: HTTP {response.status}.")
                 body = bytearray()
-                async for chunk in response.aiter_bytes():
+                async for chunk in response.content.iter_any():
                     body += chunk
                     if len(body) > LARGEST_LISTING:
                         raise RayAgentsError(f"{problem}: the reply is over {LARGEST_LISTING >> 20} MiB.")
         return sorted(
             {f"{provider}/{model['id'].removeprefix('models/')}" for model in json.loads(body)["data"]}
         )
-    except (httpx.HTTPError, OSError) as error:
+    except NoReply as error:
+        raise RayAgentsError(f"{problem}: {error.name}.") from None
+    except OSError as error:
         raise RayAgentsError(f"{problem}: {type(error).__name__}.") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise RayAgentsError(f"{problem}: the reply is not a list of models.") from None

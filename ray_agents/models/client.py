@@ -1,15 +1,15 @@
 """Models over HTTP. A call is one attempt: retries, fallback and money are the meter's business."""
 
-import functools
+from __future__ import annotations
+
 import hashlib
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
-import httpx
 from pydantic_core import from_json
 
 from ray_agents.core.caller_objects import CallerObjects
@@ -22,38 +22,28 @@ from ray_agents.models.anthropic import Anthropic, VertexAnthropic
 from ray_agents.models.chat import Chat
 from ray_agents.models.clouds import family, is_claude
 from ray_agents.models.failures import classify, error_in, one_line, secrets_in
-from ray_agents.models.network import UNTRUSTED, proxy_for, trusted_certificates
+from ray_agents.models.http import HttpClient, NoReply
+from ray_agents.models.network import UNTRUSTED
 from ray_agents.models.providers import ASSUMED_WINDOW
 from ray_agents.models.responses import Responses
 from ray_agents.models.wire import Json, Wire
 
-CONNECT_TIMEOUT = 30.0
-SILENCE_TIMEOUT = 600.0  # a model may think for minutes before its first byte
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
 LISTING_TIMEOUT = 5.0
 LARGEST_REPLY = 64 * 2**20  # bytes, with a stream's framing
 
-_SOCKETS = 10_240  # the most that macOS grants
 _HEADERS = {"content-type": "application/json", "user-agent": "ray-agents"}
-# Requests queue for the local model, so there silence is no sign of trouble.
-_PATIENT = {"timeout": httpx.Timeout(None, connect=CONNECT_TIMEOUT).as_dict()}
-_url = functools.lru_cache(maxsize=64)(httpx.URL)  # parsing one is a good part of a call's CPU time
 
 Signing = Callable[[Sign], Awaitable[dict[str, str]]]
 
 
-@asynccontextmanager
-async def http_client(silence: float = SILENCE_TIMEOUT) -> AsyncIterator[httpx.AsyncClient]:
-    """One client for all the model calls of a process. It sets no limit on how many run at once."""
-    _allow_many_sockets()
-    async with _Client(httpx.Timeout(silence, connect=CONNECT_TIMEOUT)) as client:
-        yield client
-
-
-def connect(spec: ModelSpec, key: str | None, client: httpx.AsyncClient) -> Model:
+def connect(spec: ModelSpec, key: str | None, client: HttpClient) -> Model:
     return _HttpModel(spec, key.strip() if key else None, client)
 
 
-def connect_as(caller: CallerObjects, spec: ModelSpec, client: httpx.AsyncClient, sign: Signing) -> Model:
+def connect_as(caller: CallerObjects, spec: ModelSpec, client: HttpClient, sign: Signing) -> Model:
     """With all that the caller has for this model: a key or a cloud's credentials, and extra headers."""
     headers = {name: caller.headers[name] for name in spec.extra_headers}
     cloud = None if spec.key_name else caller.clouds.get(spec.provider)
@@ -73,63 +63,11 @@ def _protocol(spec: ModelSpec) -> type[Wire]:
     return Chat
 
 
-class _Client(httpx.AsyncClient):
-    """It always streams, and skips cookies, auth and redirects. Unused, they were a tenth of a step's CPU."""
-
-    def __init__(self, timeout: httpx.Timeout) -> None:
-        self._router = _Router()
-        super().__init__(transport=self._router, timeout=timeout)
-
-    async def send(self, request: httpx.Request, **_: Any) -> httpx.Response:
-        request.extensions = {"timeout": self.timeout.as_dict(), **request.extensions}
-        return await self._router.handle_async_request(request)
-
-
-class _Router(httpx.AsyncBaseTransport):
-    """A pool for each origin, made on first use. It is aiohttp's: httpx's own slows with every connection."""
-
-    def __init__(self) -> None:
-        self._pools: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
-        self._keeps_alive: set[tuple[str, bytes]] = set()
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = request.url.scheme, request.url.netloc
-        if origin not in self._pools:
-            from httpx_aiohttp import AiohttpTransport
-
-            limits = httpx.Limits(max_connections=None, keepalive_expiry=30)
-            self._pools[origin] = AiohttpTransport(
-                verify=trusted_certificates(), limits=limits, proxy=proxy_for(request.url)
-            )
-        if origin in self._keeps_alive or request.url.scheme == "https":
-            return await self._pools[origin].handle_async_request(request)
-        # llama.cpp offers to keep a connection and drops it after a stream, losing the next request.
-        request.headers["connection"] = "close"
-        response = await self._pools[origin].handle_async_request(request)
-        if response.headers.get("server") != "llama.cpp":
-            self._keeps_alive.add(origin)
-        return response
-
-    async def aclose(self) -> None:
-        for pool in self._pools.values():
-            await pool.aclose()
-
-
-def _allow_many_sockets() -> None:
-    """Each call in flight holds one, and the usual allowance is only 256 or 1,024 open files."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < _SOCKETS:  # no limit is written as -1
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _SOCKETS else _SOCKETS, hard))
-
-
 @dataclass
 class _HttpModel:
     spec: ModelSpec
     key: str | None = field(repr=False)
-    client: httpx.AsyncClient
+    client: HttpClient
     extra_headers: dict[str, str] = field(default_factory=dict, repr=False)
     cloud: dict[str, str] | None = field(default=None, repr=False)  # variables, if it has no key but these
     sign: Signing | None = None
@@ -146,8 +84,6 @@ class _HttpModel:
         return await self._post(request, on_text, afresh=True)  # a token may end before it said it would
 
     async def _post(self, request: Request, on_text: OnText | None, afresh: bool = False) -> Reply:
-        import aiohttp
-
         spec = self.spec
         wire = _protocol(spec)(spec, request)
         url, content = spec.base_url + wire.path, json_bytes(_merged(wire.encode(), spec.extra_body))
@@ -155,48 +91,39 @@ class _HttpModel:
         if self.sign and self.cloud is not None:
             digest = hashlib.sha256(content).hexdigest()
             headers |= await self.sign(Sign(spec, url, digest, self.cloud, afresh))
-        patience = _PATIENT if spec.provider == "local" else None
-        post = httpx.Request("POST", _url(url), headers=headers, content=content, extensions=patience)
+        patient = spec.provider == "local"  # requests queue for it, so there silence is no sign of trouble
         try:
-            response = await self.client.send(post, stream=True)
-            response.request = post
-            try:
-                reply = await self._read(response, wire, on_text)
-            except (ValueError, LookupError, TypeError, AttributeError):  # JSON of another shape, or none
-                raise self._lost("sent a reply that is not in its protocol") from None
-            finally:
-                await response.aclose()
-        except (httpx.RequestError, aiohttp.ClientError) as error:
-            raise self._broken(error, post) from None
+            async with self.client.send(url, headers, content, patient) as response:
+                try:
+                    reply = await self._read(response, wire, on_text)
+                except (ValueError, LookupError, TypeError, AttributeError):  # JSON of another shape, or none
+                    raise self._lost("sent a reply that is not in its protocol") from None
+        except NoReply as error:
+            raise self._broken(error, headers) from None
         if spec.context_window == ASSUMED_WINDOW and response.headers.get("server") == "llama.cpp":
             return replace(reply, context_window=await stated_window(spec, headers, self.client))
         return reply
 
-    def _broken(self, error: Exception, post: httpx.Request) -> ModelError:
-        import aiohttp
-
-        cause = error.__cause__ or error
-        unsent = isinstance(error, httpx.ConnectTimeout | httpx.ProxyError)
-        if not (unsent or isinstance(cause, aiohttp.ClientConnectorError)):
-            silent = isinstance(error, httpx.TimeoutException)
-            return self._lost("went silent" if silent else "broke off its reply")
-        said = one_line(str(error), _secrets(post))
+    def _broken(self, error: NoReply, headers: Mapping[str, str]) -> ModelError:
+        if not error.unsent:
+            return self._lost("went silent" if error.silent else "broke off its reply")
+        said = one_line(str(error), _secrets(headers))
         problem = f"{self.spec.name} cannot be reached at {self.spec.base_url} ({said})."
-        if isinstance(cause, aiohttp.ClientConnectorCertificateError):
+        if error.untrusted:
             return ModelError(f"{problem} {UNTRUSTED}", "denied")
         return ModelError(f"{problem} Check that the server is running, and the base URL.", "unavailable")
 
-    async def _read(self, response: httpx.Response, wire: Wire, on_text: OnText | None) -> Reply:
-        if response.status_code == 200 and "event-stream" in response.headers.get("content-type", ""):
+    async def _read(self, response: ClientResponse, wire: Wire, on_text: OnText | None) -> Reply:
+        if response.status == 200 and "event-stream" in response.headers.get("content-type", ""):
             await self._follow(response, wire, on_text)
             return wire.decode(wire.assembled())
         content = b"".join([chunk async for chunk in self._chunks(response)])
-        if response.status_code != 200:
+        if response.status != 200:
             raise classify(
                 self.spec,
-                _secrets(response.request),
+                _secrets(response.request_info.headers),
                 _stated_error(content),
-                response.status_code,
+                response.status,
                 response.headers,
             )
         reply = wire.decode(self._parse(content, response))
@@ -204,7 +131,7 @@ class _HttpModel:
             on_text(reply.message.text)
         return reply
 
-    async def _follow(self, response: httpx.Response, wire: Wire, on_text: OnText | None) -> None:
+    async def _follow(self, response: ClientResponse, wire: Wire, on_text: OnText | None) -> None:
         """Read server-sent events. In these protocols each is one `data:` line that names its type."""
         pending = bytearray()
 
@@ -230,17 +157,17 @@ class _HttpModel:
         if not wire.ended:
             raise self._lost("broke off its reply")
 
-    async def _chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
+    async def _chunks(self, response: ClientResponse) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in response.aiter_bytes():
+        async for chunk in response.content.iter_any():
             if (size := size + len(chunk)) > LARGEST_REPLY:
                 raise self._lost(f"sent more than {LARGEST_REPLY >> 20} MiB")
             yield chunk
 
-    def _parse(self, data: bytes | bytearray, response: httpx.Response) -> Any:
+    def _parse(self, data: bytes | bytearray, response: ClientResponse) -> Any:
         body = from_json(data)
         if error := error_in(body):
-            raise classify(self.spec, _secrets(response.request), error, 200, response.headers)
+            raise classify(self.spec, _secrets(response.request_info.headers), error, 200, response.headers)
         return body
 
     def _lost(self, how: str) -> ModelError:
@@ -248,18 +175,12 @@ class _HttpModel:
         return ModelError(message, "unavailable", billed=True)
 
 
-async def stated_window(spec: ModelSpec, headers: dict[str, str], client: httpx.AsyncClient) -> int | None:
+async def stated_window(spec: ModelSpec, headers: dict[str, str], client: HttpClient) -> int | None:
     """The window that llama.cpp or vLLM lists for the model. llama.cpp would cut a reply short at it."""
-    import aiohttp
-
-    failures = (httpx.HTTPError, aiohttp.ClientError, ValueError, LookupError, TypeError, AttributeError)
+    failures = (NoReply, ValueError, LookupError, TypeError, AttributeError)
     with suppress(*failures), anyio.move_on_after(LISTING_TIMEOUT):
-        listing = httpx.Request("GET", f"{spec.base_url}/models", headers=headers)
-        response = await client.send(listing, stream=True)
-        try:
-            listed = from_json(await response.aread())["data"]
-        finally:
-            await response.aclose()
+        async with client.send(f"{spec.base_url}/models", headers) as response:
+            listed = from_json(await response.read())["data"]
         (model,) = [model for model in listed if spec.name.endswith(f"/{model['id']}")] or listed
         return int(model.get("max_model_len") or model["meta"]["n_ctx"]) or None
     return None
@@ -272,8 +193,8 @@ def _merged(body: Json, extra: Json) -> Json:
     return body | extra | {key: _merged(body[key], extra[key]) for key in both}
 
 
-def _secrets(request: httpx.Request) -> list[str]:
-    return [*secrets_in(request.headers).values()]
+def _secrets(headers: Mapping[str, str]) -> list[str]:
+    return [*secrets_in(headers).values()]
 
 
 def _stated_error(content: bytes) -> Any:

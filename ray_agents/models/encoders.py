@@ -12,7 +12,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-import httpx
 from pydantic_core import from_json
 
 from ray_agents.core.budget import FREE, Price
@@ -20,6 +19,7 @@ from ray_agents.core.errors import ModelError, UsageError, describe
 from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import json_bytes
 from ray_agents.models.failures import classify, error_in, one_line
+from ray_agents.models.http import HttpClient, NoReply
 from ray_agents.models.pretrained import Kind, load_pretrained, require_semantic
 from ray_agents.models.providers import PROVIDERS, resolve
 
@@ -195,7 +195,7 @@ def _download(file: str) -> str:
 
 
 async def embed_remotely(
-    client: httpx.AsyncClient, model: ModelSpec, key: str | None, texts: Sequence[str]
+    client: HttpClient, model: ModelSpec, key: str | None, texts: Sequence[str]
 ) -> tuple[list[list[float]], int | None]:
     """OpenAI's `/embeddings`. Returns the vectors, and the tokens if the server counts them."""
     reply = await _post(client, model, key, "/embeddings", {"input": list(texts)})
@@ -211,7 +211,7 @@ async def embed_remotely(
 
 
 async def rerank_remotely(
-    client: httpx.AsyncClient, model: ModelSpec, key: str | None, query: str, texts: Sequence[str]
+    client: HttpClient, model: ModelSpec, key: str | None, query: str, texts: Sequence[str]
 ) -> list[float]:
     """Cohere's `/rerank`, which Jina, OpenRouter, vLLM and llama.cpp serve too."""
     body = {"query": query, "documents": list(texts), "top_n": len(texts)}
@@ -224,36 +224,26 @@ async def rerank_remotely(
 
 
 async def _post(
-    client: httpx.AsyncClient, model: ModelSpec, key: str | None, path: str, body: dict[str, Any]
+    client: HttpClient, model: ModelSpec, key: str | None, path: str, body: dict[str, Any]
 ) -> Any:
-    import aiohttp
-
     if key and not (key.isascii() and key.isprintable()):
         raise ModelError(f"{model.key_name} has characters that no key has. Set it again.", "denied")
     headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
     content = json_bytes({"model": model.name.partition("/")[2], **body})
     received = bytearray()
     try:
-        response = await client.send(
-            httpx.Request("POST", model.base_url + path, headers=headers, content=content)
-        )
-        try:
-            async for chunk in response.aiter_bytes():
+        async with client.send(model.base_url + path, headers, content) as response:
+            async for chunk in response.content.iter_any():
                 received += chunk
                 if len(received) > _LARGEST_REPLY:
                     raise ModelError(f"{model.name} sent over {_LARGEST_REPLY >> 20} MiB.", billed=True)
-        finally:
-            await response.aclose()
-    except (httpx.RequestError, aiohttp.ClientError) as error:
-        unsent = isinstance(error, httpx.ConnectTimeout | httpx.ProxyError) or isinstance(
-            error.__cause__, aiohttp.ClientConnectorError
-        )
+    except NoReply as error:
         message = f"{model.name} gave no reply at {model.base_url} ({one_line(str(error), [key or ''])})."
-        raise ModelError(message, "unavailable", billed=not unsent) from None
+        raise ModelError(message, "unavailable", billed=not error.unsent) from None
     try:
         reply = from_json(received, allow_inf_nan=False)
     except ValueError:
         reply = received.decode(errors="replace")
-    if response.status_code != 200 or error_in(reply):
-        raise classify(model, [key or ""], error_in(reply) or reply, response.status_code, response.headers)
+    if response.status != 200 or error_in(reply):
+        raise classify(model, [key or ""], error_in(reply) or reply, response.status, response.headers)
     return reply

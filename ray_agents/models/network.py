@@ -7,11 +7,15 @@ import sys
 import urllib.request
 from functools import lru_cache
 
-import httpx
+from yarl import URL
 
 from ray_agents.core.errors import UsageError
 
 UNTRUSTED = "Add its authority to the system's store, or set SSL_CERT_FILE to a file that has it."
+
+
+class UnusableProxy(ValueError):
+    """The proxy variables name one that cannot be used."""
 
 
 def trusted_certificates() -> ssl.SSLContext:
@@ -38,17 +42,17 @@ def _context(file: str | None, folder: str | None) -> ssl.SSLContext:
     return context
 
 
-def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+def proxy_for(url: URL) -> URL | None:
     """The proxy that the usual variables name for `url`. Loopback never has one."""
     try:
-        loopback = ipaddress.ip_address(url.host).is_loopback
+        loopback = ipaddress.ip_address(url.host or "").is_loopback
     except ValueError:
         loopback = url.host == "localhost"
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if loopback or not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+    if loopback or not proxy or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if not proxy.lower().startswith("http"):
-        raise httpx.ProxyError("only HTTP proxies work: change or unset the proxy variable")
-    return httpx.Proxy(proxy)
+        raise UnusableProxy("only HTTP proxies work: change or unset the proxy variable")
+    return URL(proxy)

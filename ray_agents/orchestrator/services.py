@@ -12,7 +12,8 @@ from ray_agents.core.host import LookUp, Relay
 from ray_agents.core.messages import Reply
 from ray_agents.core.resources import Resources
 from ray_agents.core.specs import Sources
-from ray_agents.models.client import connect, http_client
+from ray_agents.models.client import connect
+from ray_agents.models.http import http_client
 
 if TYPE_CHECKING:
     from ray_agents.retrieval.service import LookUpService

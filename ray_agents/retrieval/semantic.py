@@ -20,8 +20,8 @@ from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text import byte_size
 from ray_agents.documents.ranking import rank
 from ray_agents.documents.vectors import Vector, key_of, model_text, pack
-from ray_agents.models.client import http_client
 from ray_agents.models.encoders import embed_remotely, identity, rerank_remotely
+from ray_agents.models.http import http_client
 
 T = TypeVar("T")
 Embed = Callable[[list[str]], Awaitable[list[Vector]]]

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import aiohttp
 import anyio
-import httpx
 from yarl import URL
 
 from ray_agents.core.errors import ToolError
@@ -113,10 +112,8 @@ class Downloader:
 
 
 def _proxy(url: URL) -> URL | None:
-    with suppress(httpx.ProxyError, httpx.InvalidURL, ValueError):  # such as a SOCKS proxy
-        if proxy := proxy_for(httpx.URL(str(url.origin()))):
-            user, password = proxy.auth or (None, None)
-            return URL(str(proxy.url)).with_user(user).with_password(password)
+    with suppress(ValueError):  # such as a SOCKS proxy
+        return proxy_for(url)
     return None
 
 

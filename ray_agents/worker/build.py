@@ -5,8 +5,6 @@ import pickle
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
-import httpx
-
 from ray_agents.core.agent import Agent, Tool
 from ray_agents.core.caller_objects import CallerObjects
 from ray_agents.core.errors import ModelError, UsageError, describe
@@ -17,7 +15,8 @@ from ray_agents.core.resources import Resources
 from ray_agents.core.specs import USER, AgentSpec, ModelSpec, RunSpec
 from ray_agents.findings.review import review
 from ray_agents.middleware import load_middleware
-from ray_agents.models.client import connect_as, http_client
+from ray_agents.models.client import connect_as
+from ray_agents.models.http import HttpClient, http_client
 from ray_agents.protocol import SerializedObjects
 from ray_agents.tools import load_tool
 
@@ -51,9 +50,7 @@ class AgentBuilder:
         agent.review, agent.checker = review, objects.checker
         return agent
 
-    def _connect(
-        self, objects: CallerObjects, host: Host, client: httpx.AsyncClient, model: ModelSpec
-    ) -> Model:
+    def _connect(self, objects: CallerObjects, host: Host, client: HttpClient, model: ModelSpec) -> Model:
         if model.name in objects.models:
             return objects.models[model.name]
         if model.provider == "local" and not self.on_callers_node:

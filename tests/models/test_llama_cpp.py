@@ -13,8 +13,9 @@ from ray_agents.catalog.levels import load_level
 from ray_agents.core.errors import ModelError
 from ray_agents.core.messages import Message, Request, ToolCall
 from ray_agents.core.specs import ModelSpec
-from ray_agents.models.client import connect, http_client
+from ray_agents.models.client import connect
 from ray_agents.models.convert import convert
+from ray_agents.models.http import http_client
 from ray_agents.models.local import serve_local
 from ray_agents.models.providers import resolve
 from tests.models.official import read_by_sdk, read_by_us

@@ -8,7 +8,8 @@ import pytest
 from ray_agents.core.budget import Price, Tokens
 from ray_agents.core.messages import Message
 from ray_agents.core.specs import ModelSpec
-from ray_agents.models.client import connect, http_client
+from ray_agents.models.client import connect
+from ray_agents.models.http import http_client
 from tests.models.official import read_by_sdk, read_by_us
 from tests.models.wiring import (
     ASK,

@@ -7,7 +7,8 @@ import pytest
 from ray_agents.core.errors import ModelError
 from ray_agents.core.messages import Message, Request, ToolSchema
 from ray_agents.core.specs import ModelSpec
-from ray_agents.models.client import connect, http_client
+from ray_agents.models.client import connect
+from ray_agents.models.http import http_client
 from tests.support.model_server import Call, ModelServer, Raw
 
 KEY = "sk-test-0123456789abcdef"

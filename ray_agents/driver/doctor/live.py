@@ -1,13 +1,12 @@
 """One tiny call to the main model, and one search, made as a run makes them."""
 
 import time
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Any, cast
 
 import anyio
-import httpx
 
 from ray_agents.config.resolve import ResolvedRun
 from ray_agents.core.budget import FREE, dollars
@@ -18,8 +17,9 @@ from ray_agents.core.specs import ModelSpec
 from ray_agents.core.text_calls import calls_in
 from ray_agents.driver.doctor.line import Line
 from ray_agents.driver.search import search_sources
-from ray_agents.models.client import connect_as, http_client, stated_window
+from ray_agents.models.client import connect_as, stated_window
 from ray_agents.models.credentials import sign
+from ray_agents.models.http import HttpClient, http_client
 from ray_agents.models.local import serve_local
 
 SECONDS = 120
@@ -37,19 +37,18 @@ _REQUEST = Request(
 class _Watched:
     """A client that remembers the last model call, for what a `Reply` does not tell."""
 
-    def __init__(self, client: httpx.AsyncClient) -> None:
+    def __init__(self, client: HttpClient) -> None:
         self._client = client
         self.headers: dict[str, str] = {}
         self.streamed = False
 
-    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        response = await self._client.send(request, **options)
-        if request.method == "POST":
-            self.headers = {
-                name: value for name, value in request.headers.items() if name != "content-length"
-            }
-            self.streamed = "event-stream" in response.headers.get("content-type", "")
-        return response
+    @asynccontextmanager
+    async def send(self, url: str, headers: dict[str, str], *post: Any) -> AsyncIterator[Any]:
+        async with self._client.send(url, headers, *post) as response:
+            if post:
+                self.headers = headers
+                self.streamed = "event-stream" in response.headers.get("content-type", "")
+            yield response
 
 
 async def try_model(resolved: ResolvedRun) -> list[Line]:
@@ -67,7 +66,7 @@ async def try_model(resolved: ResolvedRun) -> list[Line]:
                 model = replace(model, base_url=url)
             client = await stack.enter_async_context(http_client(SECONDS))
             watched, started = _Watched(client), time.monotonic()
-            reply, lines = await _call(resolved, model, request, cast(httpx.AsyncClient, watched))
+            reply, lines = await _call(resolved, model, request, cast(HttpClient, watched))
             seconds = time.monotonic() - started
             window = await stated_window(model, watched.headers, client) if model.provider == "chat" else None
     except RayAgentsError as error:
@@ -101,7 +100,7 @@ async def try_search(resolved: ResolvedRun, flags: Mapping[str, Any]) -> Line:
 
 
 async def _call(
-    resolved: ResolvedRun, model: ModelSpec, request: Request, client: httpx.AsyncClient
+    resolved: ResolvedRun, model: ModelSpec, request: Request, client: HttpClient
 ) -> tuple[Reply, list[Line]]:
     """A rejected request is free, so it is tried again without what the server named, as a run would."""
     try:
