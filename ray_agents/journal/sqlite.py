@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ray_agents.core.errors import RayAgentsError, UsageError
 from ray_agents.journal.database import FORMAT, SHARED_SCHEMA, Entries, Query, check_format, pack
+from ray_agents.journal.file_locks import FileLocks
 
 FILE = "journal.sqlite"
 FULL = 2**20  # bytes: with less room than this, an I/O error is put down to a full disk
@@ -76,7 +75,7 @@ class SQLite:
         self._path = home / FILE
         self._idle: list[sqlite3.Connection] = []
         self._writing = threading.Lock()
-        self._locks: dict[str, FileLock] = {}
+        self._locks = FileLocks(home / "locks")
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             (home / "locks").mkdir(exist_ok=True)
@@ -102,22 +101,13 @@ class SQLite:
         return set()
 
     def lock(self, name: str, wait: float) -> bool:
-        lock = FileLock(self._home / "locks" / name, thread_local=False)
         try:
-            lock.acquire(timeout=wait)
-        except Timeout:
-            return False
+            return self._locks.acquire(name, wait)
         except OSError as error:
             raise RayAgentsError(self._unusable(error)) from None
-        self._locks[name] = lock
-        return True
 
     def unlock(self, name: str) -> None:
-        """It leaves no file. Whoever was waiting on that file sees it go, and makes another."""
-        if lock := self._locks.pop(name, None):
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
-            lock.release()
+        self._locks.release(name)
 
     def locked(self, names: Collection[str]) -> set[str]:
         held = set()
@@ -147,8 +137,7 @@ class SQLite:
                 db.execute("PRAGMA busy_timeout = 60000")
 
     def close(self) -> None:
-        for name in list(self._locks):
-            self.unlock(name)
+        self._locks.release_all()
         while self._idle:
             self._idle.pop().close()
 
