@@ -75,7 +75,9 @@ class Progress:
     @property
     def paused(self) -> bool:
         """Its clock stands still, as it does while an agent can only wait for a person."""
-        return self.stopped or any(self.agents[asked.agent].idle for asked in self.requests.values())
+        if self.stopped or not self.requests:  # asked on every event
+            return self.stopped
+        return any(self.agents[asked.agent].idle for asked in self.requests.values())
 
     @property
     def usage(self) -> Usage:
@@ -91,7 +93,7 @@ class Progress:
         return self.seconds + (0.0 if self.paused else max(0.0, time.time() - self._at))
 
     def apply(self, event: ev.Event) -> None:
-        if not isinstance(event, ev.RunStarted | ev.RunResumed) and not self.paused:
+        if not isinstance(event, (ev.RunStarted, ev.RunResumed)) and not self.paused:
             self.seconds += max(0.0, event.at - self._at)
         self.seq, self._at = event.seq, event.at
         if (agent := self.agents.get(event.agent)) and _apply_to_agent(agent, event):

@@ -45,6 +45,8 @@ class InputRequests:
 
     def check(self) -> None:
         """While the run waits for a person, an agent with nothing to do needs no actor."""
+        if not self._progress.request_ids:
+            return
         self._expire()
         if self._progress.paused:
             for id in self._tree.at_work():

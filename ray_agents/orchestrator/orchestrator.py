@@ -194,11 +194,13 @@ class Orchestrator:
                 continue
             run = self._runs[placement.run].run
             match item:
-                case protocol.HostRequest(request=host.Commit()):  # answered with no task, as it is frequent
-                    assert placement.slot
-                    self._writer.send(
-                        placement.slot.outbox, protocol.Response(item.request_id), placement.run
-                    )
+                # Every step makes these two requests, so they are answered without a task.
+                case protocol.HostRequest(request=host.Commit()):
+                    self._respond(placement, protocol.Response(item.request_id))
+                case protocol.HostRequest(request=host.Reserve() as request) if (
+                    grant := run.state.reserve_at_once(placement.agent, request)
+                ):
+                    self._respond(placement, protocol.Response(item.request_id, grant))
                 case protocol.HostRequest():
                     placement.serve(item.request_id, self._answer(run, placement, item))
                 case protocol.CancelRequest():
@@ -217,6 +219,9 @@ class Orchestrator:
             answer.value = await run.answer(placement.agent, question.request)
         except Exception as error:  # only our own errors are sure to survive the trip
             answer.error = error if isinstance(error, RayAgentsError) else ToolError(describe(error))
+        self._respond(placement, answer)
+
+    def _respond(self, placement: Placement, answer: protocol.Response) -> None:
         assert placement.slot
         self._writer.send(placement.slot.outbox, answer, placement.run)
 

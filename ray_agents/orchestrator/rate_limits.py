@@ -26,6 +26,19 @@ class Throttle:
         self._paused_until = self._request_due = self._tokens_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
+    @property
+    def is_open(self) -> bool:
+        """Whether a call would be admitted at once."""
+        due = max(self._paused_until, self._request_due, self._tokens_due)
+        return not self._queues and self._has_room() and due <= time.monotonic()
+
+    def take(self, tokens: int) -> None:
+        """Count a call in."""
+        now = time.monotonic()
+        self._in_flight += 1
+        self._request_due = now + 60 / (self._limit.requests_per_minute or math.inf)
+        self._tokens_due = now + tokens * 60 / (self._limit.tokens_per_minute or math.inf)
+
     async def enter(self, run: str, tokens: int) -> None:
         turn = asyncio.get_running_loop().create_future()
         self._queues.setdefault(run, deque()).append((tokens, turn))
@@ -51,11 +64,13 @@ class Throttle:
         self._tokens_due += extra_tokens * 60 / (self._limit.tokens_per_minute or math.inf)
         self._admit()
 
+    def _has_room(self) -> bool:
+        return self._in_flight + 1 <= min(self._window, self._limit.concurrency or math.inf)
+
     def _admit(self) -> None:
-        limit = self._limit
         if self._timer:
             self._timer.cancel()
-        while self._queues and self._in_flight + 1 <= min(self._window, limit.concurrency or math.inf):
+        while self._queues and self._has_room():
             now = time.monotonic()
             if (wait := max(self._paused_until, self._request_due, self._tokens_due) - now) > 0:
                 self._timer = asyncio.get_running_loop().call_later(wait, self._admit)
@@ -65,9 +80,7 @@ class Throttle:
             if queue:
                 self._queues[run] = queue  # to the back
             if not turn.cancelled():
-                self._in_flight += 1
-                self._request_due = now + 60 / (limit.requests_per_minute or math.inf)
-                self._tokens_due = now + tokens * 60 / (limit.tokens_per_minute or math.inf)
+                self.take(tokens)
                 turn.set_result(None)
 
 

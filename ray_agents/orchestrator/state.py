@@ -61,6 +61,20 @@ class RunState:
         if text not in self.progress.warnings:
             self.record(ev.Warned(text))
 
+    def reserve_at_once(self, agent: str, request: Reserve) -> Grant | None:
+        """The usual case of `reserve`, in which there is nothing to wait for. Otherwise it does nothing."""
+        if self.draining or self.key_budget or not request.model:
+            return None
+        try:
+            throttle = self._throttle_of(self.run, request.model)
+            if not (reserved := throttle.is_open and self.ledger.offer(agent, request)):
+                return None
+        except Exception:  # `reserve` meets it again, and the agent is told
+            return None
+        throttle.take(request.tokens)
+        self._admitted[request.id] = (throttle, request.tokens)
+        return self._grant(agent, reserved)
+
     async def reserve(self, agent: str, request: Reserve) -> Grant:
         if request.model:
             throttle = self._throttle_of(self.run, request.model)
@@ -75,6 +89,9 @@ class RunState:
         except BaseException:
             self._leave(ev.Settled(request.id, "released"))
             raise
+        return self._grant(agent, reserved)
+
+    def _grant(self, agent: str, reserved: ev.Reserved) -> Grant:
         room = self.ledger.room(agent)
         self.record(reserved)
         return Grant(reserved.amount, None if math.isinf(room) else room)
