@@ -142,7 +142,7 @@ def strip_markers(text: str) -> str:
 
 def escape_markers(text: str) -> str:
     """Pad bracketed numbers in a tool's text. It stays valid JSON or code, but holds no marker."""
-    return LOOKALIKE.sub(r"[ \1 ]", text)
+    return LOOKALIKE.sub(r"[ \1 ]", text) if "[" in text or not text.isascii() else text
 
 
 def escape_passage_lines(text: str) -> str:
@@ -174,9 +174,9 @@ def render(numbered: Iterable[tuple[int, Passage]]) -> str:
 
 def numbers_shown(text: str) -> set[int]:
     """The passages that `render` put into `text`."""
-    return {int(number) for number in _SHOWN.findall(text)}
+    return {int(number) for number in _SHOWN.findall(text)} if "[" in text else set()
 
 
 def without_passages(text: str) -> str:
     """A tool's own text, without the passages that `render` put after it."""
-    return _RENDERED.split(text, maxsplit=1)[0]
+    return _RENDERED.split(text, maxsplit=1)[0] if "[" in text else text

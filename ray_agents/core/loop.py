@@ -125,7 +125,8 @@ async def _step(agent: Agent) -> Message:
                 raise
     agent.emit(replied)
     if replied.message.calls:
-        agent.record(findings_in(agent.state.evidence.cite(replied.message.text), agent.id))
+        if text := replied.message.text:
+            agent.record(findings_in(agent.state.evidence.cite(text), agent.id))
         await agent.host.ask(Commit())  # a reply is on disk before its tools take effect
     return replied.message
 

@@ -67,6 +67,8 @@ def redacted(output: ToolOutput, redact: Callable[[str], str]) -> ToolOutput:
 
 def bounded(output: ToolOutput, size: int) -> ToolOutput:
     """With `size` characters of passages at most. A passage keeps its start, and so is still a quote."""
+    if output.passages == ():
+        return output
     kept, room = [], size
     for passage in output.passages:
         if room <= 0:

@@ -16,7 +16,6 @@ from ray_agents.core.resources import Resources
 from ray_agents.core.specs import RunSpec
 from ray_agents.findings.entailment import entailment_model
 from ray_agents.models.encoders import download
-from ray_agents.tools.code import check_sandbox
 
 
 async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) -> ResolvedRun:
@@ -30,6 +29,8 @@ async def prepare_node(resolved: ResolvedRun, home: Path, resources: Resources) 
         spec, skipped = await _prepare_documents(spec, resolved.objects, home)
         warnings = [*warnings, *skipped]
     if spec.level.sandbox == "cpython":
+        from ray_agents.tools.code import check_sandbox
+
         if "run_code" in {*spec.level.tools, *(t for role in spec.roles.values() for t in role.tools or ())}:
             await resources.get(check_sandbox, spec.level.sandbox)
         else:

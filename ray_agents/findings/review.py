@@ -23,7 +23,6 @@ from ray_agents.core.verdicts import Verdict
 from ray_agents.findings.checkers import BATCH_CHARACTERS, ChatChecker, batches, consult
 from ray_agents.findings.checks import Checked, Known, check_finding, check_statements
 from ray_agents.findings.entailment import entailment_model
-from ray_agents.findings.local_checker import EntailmentChecker
 
 T = TypeVar("T")
 
@@ -123,6 +122,8 @@ def _checker(agent: Agent) -> Checker | None:
     if "check" in agent.run.models:
         return chat_checker(agent)
     if model := entailment_model(agent.run.check_model):
+        from ray_agents.findings.local_checker import EntailmentChecker
+
         return EntailmentChecker(lambda pairs: agent.host.ask(Entail(model, pairs)))
     return agent.checker
 
