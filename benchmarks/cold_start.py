@@ -1,4 +1,4 @@
-"""A cold `ray-agents ask` with an instant model, beside a bare Ray: `python -m benchmarks.cold_start`."""
+"""A cold `ask` with an instant model, beside a bare Ray: `python -m benchmarks.cold_start [REPEATS]`."""
 
 import os
 import statistics
@@ -32,17 +32,18 @@ def main(repeats=7):
             "ask --inline": [*ask, "--inline"],
             "--help": ["-m", "ray_agents", "--help"],
         }
+        environment = os.environ | {"RAY_AGENTS_HOME": f"{home}/home", "PYTHONDONTWRITEBYTECODE": ""}
         times = {name: [] for name in commands}
-        for _ in range(repeats):
+        for _ in range(1 + repeats):  # the first round only leaves bytecode and the index behind
             for name, command in commands.items():
-                began, environment = time.perf_counter(), os.environ | {"RAY_AGENTS_HOME": f"{home}/home"}
+                began = time.perf_counter()
                 subprocess.run([sys.executable, *command], check=True, capture_output=True, env=environment)
                 times[name].append(time.perf_counter() - began)
-    for name, seconds in times.items():
+    for name, (_, *seconds) in times.items():
         print(
             f"{name:34} median {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
         )
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,10 +1,12 @@
 """N agents at once, each making nine tool calls of 2 KB and an answer, at 0.2 s a call.
 
     python benchmarks/speed/run.py                      # everything: about half an hour
+    python benchmarks/speed/run.py --quick              # the floor, ours and the fastest peer: three minutes
     python benchmarks/speed/run.py --agents 1000 10000 --only floor ours --repeats 1
 
-The peers are installed into .venv-peers. Time runs from a warm start. CPU and memory (PSS) are those of a
-contender's whole process tree, Ray's processes included. The mock model is not counted, but shares the cores.
+The peers are installed into .venv-peers, unless --peers names a Python that has them. Time runs from a warm
+start. CPU and memory (PSS) are those of a contender's whole process tree, Ray's processes included. The mock
+model is not counted, but shares the cores.
 """
 
 import argparse
@@ -28,6 +30,7 @@ PEERS_VENV = HERE.parents[1] / ".venv-peers"
 PEERS = ("agno", "langchain", "openai-agents", "pydantic-ai")
 CONTENDERS = ["floor", "ours", "ours:streamed", "ours:ultra"]
 CONTENDERS += [f"{peer}{variant}" for peer in PEERS for variant in ("", ":best")]
+QUICK = {"only": ["floor", "ours", "agno:best"], "agents": [100, 1000], "repeats": 2}
 STEPS = 10
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
@@ -67,10 +70,10 @@ def memory(roots):
     return total(roots, lambda process: process.memory_full_info().pss) / 2**20
 
 
-def measure(contender, n, url):
+def measure(contender, n, url, peers=None):
     """One run. A peer at its best has a process for each core."""
     name, _, variant = contender.partition(":")
-    python = peers_python() if name in PEERS else sys.executable
+    python = (peers or peers_python()) if name in PEERS else sys.executable
     count = min(n, os.cpu_count()) if variant == "best" else 1
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -106,18 +109,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--agents", type=int, nargs="+", default=[1, 100, 1000])
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--repeats", type=int, default=3, help="of ours and the floor; the median is shown")
+    parser.add_argument("--repeats", type=int, default=3, help="the median is shown; slow peers run once")
+    parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has the peers")
+    parser.add_argument("--quick", action="store_true", help=f"other defaults: {QUICK}")
     parser.add_argument("--save", type=Path, help="write the figures as JSON, for chart.py")
+    if parser.parse_args().quick:
+        parser.set_defaults(**QUICK)
     args, rows = parser.parse_args(), []
     print(f"{'contender':20} {'N':>6} {'wall s':>7} {'CPU ms/step':>12} {'idle MiB':>9} {'peak MiB':>9}")
     with mock() as url:
         for n in args.agents:
             # A shared machine's speed drifts, so the repeats are spread among the other runs.
-            turns = [c for c in args.only for _ in range(args.repeats if c in ("floor", "ours") else 1)]
+            turns = [c for c in args.only for _ in range(args.repeats if c in QUICK["only"] else 1)]
             random.Random(0).shuffle(turns)
             measured = {contender: [] for contender in args.only}
             for contender in turns:
-                measured[contender].append(run := measure(contender, n, url))
+                measured[contender].append(run := measure(contender, n, url, args.peers))
                 print(f"  {contender}: {run['wall_s']:.1f} s", file=sys.stderr)
             for contender, runs in measured.items():
                 row = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
@@ -126,6 +133,11 @@ def main():
                     flush=True,
                 )
                 rows.append({"contender": contender, "agents": n, **row})
+            walls = {row["contender"]: row["wall_s"] for row in rows if row["agents"] == n}
+            if {"floor", "ours"} <= walls.keys():
+                print(
+                    f"At N = {n}, ours takes {walls['ours'] / walls['floor']:.2f} times as long as the floor."
+                )
     if args.save:
         args.save.write_text(json.dumps(rows, indent=1))
 
