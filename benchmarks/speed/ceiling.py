@@ -1,7 +1,7 @@
 """The most steps a second that one orchestrator can take: `python benchmarks/speed/ceiling.py`.
 
-Ray, the ledger and the journal are real. The agents are stand-ins that call no model and run no tool: they send
-the orchestrator what a step with a result of 2 KB sends, as fast as it answers. So the workers are nearly idle.
+Ray, the ledger and the journal are real. The agents are stand-ins that call no model and run no tool. They
+send what a step with a result of 2 KB sends, as fast as the orchestrator answers, so the workers do little.
 """
 
 import argparse

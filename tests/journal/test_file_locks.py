@@ -50,5 +50,6 @@ def test_a_forked_child_does_not_keep_the_lock_of_its_dead_parent(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", FORKS_AND_DIES, tmp_path], **pipes) as parent:
         assert parent.stdout.readline() == b"forked\n" and parent.wait() == 0
-        assert (locks := FileLocks(tmp_path)).acquire("run", 0)
+        locks = FileLocks(tmp_path)
+        assert locks.acquire("run", 0)
         locks.release_all()
