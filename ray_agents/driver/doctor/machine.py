@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from importlib import metadata
 from typing import Any
 
-import ray_agents
 from ray_agents.catalog.paths import home
 from ray_agents.config.options import Settings
 from ray_agents.core.errors import RayAgentsError
@@ -22,7 +21,7 @@ LOW_DISK = 2**30  # bytes
 
 def platform_line() -> Line:
     system = f"{platform.system()} {platform.machine()}"
-    text = f"{ray_agents.__version__}, on Python {platform.python_version()} and {system}"
+    text = f"{_version('ray-agents')}, on Python {platform.python_version()} and {system}"
     if sys.platform == "win32":
         return Line("ray-agents", f"{text}. Windows is not tested: use WSL.", "warn")
     return Line("ray-agents", text)
@@ -79,7 +78,7 @@ async def cluster(settings: Settings) -> list[Line]:
         if dict(versions).get("ray-agents") == _version("ray-agents"):
             lines.append(Line("ray", text))
         else:
-            remedy = f"Install ray-agents {ray_agents.__version__} there" if versions else "Restart Ray there"
+            remedy = f"Install ray-agents {_version('ray-agents')} there" if versions else "Restart Ray there"
             lines.append(Line("ray", f"{text}: {', '.join(hosts[:5])}. {remedy}.", "fail"))
     return lines
 
