@@ -21,7 +21,7 @@ from ray_agents.documents.rows import DocumentRows
 from ray_agents.documents.terms import terms
 from ray_agents.documents.words import Words, WordWriter, create_words
 
-VERSION = 2  # raise it when the tables or the terms change
+VERSION = 3  # raise it when the tables, the terms or the joining of passages change
 DATABASE, WORDS, REVISION = "passages.sqlite", "words", "revision"
 COMMIT_SECONDS = 3.0  # the most work that a crash loses
 

@@ -167,3 +167,10 @@ def test_a_condition_on_no_field_names_the_fields(write, documents):
         documents.search("gull", where=conditions(["state=open"]))
     with pytest.raises(UsageError, match="such as status=open"):
         conditions(["open"])
+
+
+def test_short_paragraphs_under_one_heading_of_a_long_document_are_one_exact_passage(write, documents):
+    first, second = "The lamp is large. " * 12, "It burns oil. " * 16
+    parts = "".join(f"## Part {n}\n\nNothing of interest {n}.\n\n" for n in range(9))
+    write("a.md", f"{parts}## Light\n\n{first}\n\n\n{second}\n\n## Bell\n\nIt rings.")
+    assert documents.search("lamp", 1)[0].text == f"## Light\n\n{first}\n\n\n{second}".strip()
