@@ -39,6 +39,13 @@ def test_ultra_spreads_over_the_nodes_from_the_command_line(nodes, docs):
     assert len(result["findings"][0]["agents"]) == 50
 
 
+def test_claims_are_checked_on_the_nodes_in_order(nodes):
+    claims = [{"claim": f"It has {n} piers.", "evidence": "It has 33 piers."} for n in range(13, 113)]
+    assert [v.support == "supported" for v in check(claims, address=nodes.address)] == [
+        n == 33 for n in range(13, 113)
+    ]
+
+
 def test_doctor_lists_the_nodes_and_their_versions(nodes):
     lines = cli_json("doctor", "--address", nodes.address, "--search", "none")
     cluster, versions = (line["text"] for line in lines if line["topic"] == "ray")
@@ -136,10 +143,3 @@ async def test_researchers_on_a_frozen_node_are_cut_off_and_the_rest_is_merged(n
     assert (result.stop_reason, result.answer) == ("answered", "In 1932 [1].")
     assert {a.id: a.stop_reason for a in result.agents}[lost.agent] == "timeout"
     assert "did not respond" in str(result.warnings)
-
-
-def test_claims_are_checked_on_the_nodes_in_order(nodes):
-    claims = [{"claim": f"It has {n} piers.", "evidence": "It has 33 piers."} for n in range(13, 113)]
-    assert [v.support == "supported" for v in check(claims, address=nodes.address)] == [
-        n == 33 for n in range(13, 113)
-    ]
