@@ -38,7 +38,7 @@ def disputes(statements: Statements, groups: dict[Wording, Group]) -> Disputes:
 
 def may_conflict(a: Wording, b: Wording) -> bool:
     """A remark without a source disputes nothing, and an agent that states both is making a list."""
-    return a.cited and b.cited and a.agents.isdisjoint(b.agents)
+    return a.cited and b.cited and bool(a.agents - b.agents and b.agents - a.agents)
 
 
 def _about(a: Claim, b: Claim) -> str:
