@@ -7,7 +7,7 @@ QUESTION ?= Which variable names the folder where runs and indexes are kept?
 demo: .venv/.local  ## Answer a question about docs/, with the local model and no key.
 	$(BIN)/ray-agents ask "$(QUESTION)" --docs docs --effort fast --model local
 
-test: .venv/.dev  ## Run the tests.
+test: .venv/.dev .venv/node_modules/axe-core  ## Run the tests.
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 quick: .venv/.dev  ## Run the tests that need no Ray, model or browser.
@@ -22,6 +22,10 @@ check: .venv/.dev  ## Check formatting, lint, types and import layers.
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+# For the browser tests' check of accessibility, which is skipped without npm.
+.venv/node_modules/axe-core: | $(BIN)/uv
+	-npm install --prefix .venv --no-save --ignore-scripts --silent axe-core@4
 
 # pip goes first, as it can be pointed at a CPU build of torch, which is several GB smaller than uv's choice.
 .venv/.dev: | .venv/torch

@@ -85,10 +85,9 @@ def show(
         for event in journal.events(run.id):
             out(f'{{"type":"{type(event).__name__}",{encode(event).decode()[1:]}')
     elif html:
-        from ray_agents.server.page import page
-        from ray_agents.server.page.view import whole_run
+        from ray_agents.server.page.saved import saved_page
 
-        sys.stdout.buffer.write(page(whole_run(run.id, journal)).encode())
+        sys.stdout.buffer.write(saved_page(run.id, journal).encode())
     elif files:
         _save(run_async(run.files()), files)
     elif not (result := journal.result(run.id)):

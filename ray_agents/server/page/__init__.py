@@ -8,19 +8,25 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+Json = dict[str, Any]
+
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("dom.js", "team.js", "answer.js", "run.js", "app.js")
+# They become one module, in this order.
+SCRIPTS = (
+    *("dom", "backend", "source", "prose", "table", "answer", "history", "team"),
+    *("messages", "requests", "run", "controls", "ask", "list", "app"),
+)
 
 
-def page(update: dict[str, Any] | None = None) -> str:
-    """With the `update` of a whole run, it shows that run and calls no server."""
-    style, script = _read("style.css"), "\n".join(map(_read, SCRIPTS))
+def page(saved: Json | None = None) -> str:
+    """With a `saved` run, it shows that run and calls no server."""
+    style, script = _read("style.css"), "\n".join(_read(f"{name}.js") for name in SCRIPTS)
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:"
     return Template(_read("index.html")).substitute(
-        policy=f"{policy}; base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * (update is None),
+        policy=f"{policy}; base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * (saved is None),
         style=style,
         script=script,
-        saved=json.dumps(update).replace("<", "\\u003c"),  # so that no text can end its element
+        saved=json.dumps(saved).replace("<", "\\u003c"),  # so that no text can end its element
     )
 
 

@@ -1,120 +1,89 @@
-// The page beside a server: asking, watching, steering and past runs. Addresses are relative, so it can be mounted.
+// The page beside a server: signing in, and showing what the address names.
+
+const POLL = 2000; // milliseconds between looks at the list, and between tries to reach the server
 
 let watching = new AbortController();
-const currentRun = () => encodeURIComponent(location.hash.slice(1));
+let endedAs = null; // the status of the run on the screen, once its stream has ended
 
-async function request(path, body, signal) {
-  const key = sessionStorage.getItem("key");
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
-  $("unlock").hidden = response.status !== 401;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
-}
-
-const call = async (path, body) => (await request(path, body)).json();
-
-function guarded(action) {
-  return async (event) => {
-    event?.preventDefault();
-    $("problem").hidden = true;
-    if (event?.submitter) event.submitter.disabled = true; // or a double click would pay twice
-    try {
-      await action();
-    } catch (error) {
-      if (error.name === "AbortError") return;
-      $("problem").textContent = error.message;
-      $("problem").hidden = !$("unlock").hidden && !sessionStorage.getItem("key");
-    } finally {
-      if (event?.submitter) event.submitter.disabled = false;
-    }
-  };
-}
-
-async function listRuns() {
-  const item = ({ id, question, status, started }) => {
-    const when = new Date(started * 1000).toLocaleString([], { month: "short", day: "numeric" });
-    const link = h("a", { href: `#${id}`, ariaCurrent: id === currentRun() ? "page" : null });
-    link.append(h("span", {}, question), h("small", {}, h("i", { className: `dot ${status}` }), `${status} · ${when}`));
-    return h("li", {}, link);
-  };
-  $("runs").replaceChildren(...(await call("page/runs")).map(item));
-}
-
-async function offerLevels() {
-  const levels = (await call("v1/models")).data.filter((model) => model.effort);
-  $("effort").replaceChildren(...levels.map(({ id }) => h("option", {}, id)));
-  $("effort").onchange = () => ($("about").textContent = levels[$("effort").selectedIndex].description);
-  $("effort").onchange();
-  $("ask").hidden = false;
-  $("question").focus();
-}
-
-// EventSource cannot send a key, so the stream is read by hand.
-async function* updatesOf(id, signal) {
-  const reader = (await request(`page/runs/${id}`, undefined, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
-  }
-}
-
-async function watch(id, signal) {
+async function watch(signal) {
   for (let status = "running"; status === "running"; ) {
     let show;
     try {
-      for await (const update of updatesOf(id, signal)) {
+      for await (const update of stream(pageRoute(), signal)) {
         const first = !show;
-        (show ??= showRun(true))(update);
-        if (first) $("title").focus();
+        (show ??= showRun())(update);
+        if (first) setText($("problem"), "");
+        if (first && document.activeElement === document.body) $("title").focus();
         status = update.status;
-        $("problem").hidden = true;
       }
     } catch (error) {
-      if (!(error instanceof TypeError)) throw error; // that is how fetch reports a lost connection
+      if (!(error instanceof Unreachable)) throw error;
     }
-    if (status !== "running") break;
-    Object.assign($("problem"), { textContent: "The server does not answer. Trying again.", hidden: false });
-    await new Promise((resolve) => setTimeout(resolve, 2000));
+    if (status !== "running") return (endedAs = status);
+    setText($("problem"), "The server does not answer. Trying again.");
+    await new Promise((resolve) => setTimeout(resolve, POLL));
+    signal.throwIfAborted();
   }
-  await listRuns();
 }
 
 async function navigate() {
   watching.abort();
   const { signal } = (watching = new AbortController());
+  endedAs = null;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  document.activeElement.blur();
   $("ask").hidden = $("run").hidden = true;
   $("past").open = matchMedia("(min-width: 50rem)").matches;
   document.title = "ray-agents";
-  await listRuns();
-  signal.throwIfAborted();
-  await (currentRun() ? watch(currentRun(), signal) : offerLevels());
+  setText($("problem"), "");
+  try {
+    await listRuns();
+    signal.throwIfAborted();
+    $("unlock").hidden = true;
+    $("sidebar").hidden = false;
+    $("sign-out").hidden = !sessionStorage.getItem("key");
+    await (currentRun() ? watch(signal) : offerQuestion());
+    await listRuns();
+  } catch (error) {
+    report(error);
+  }
+}
+
+// Runs start, end and are resumed elsewhere too.
+async function keepListing() {
+  if (!document.hidden && !$("sidebar").hidden) {
+    const before = endedAs;
+    const runs = await listRuns().catch((error) => error.status === 401 && askForKey());
+    const shown = (runs || []).find(({ id }) => id === currentRun());
+    if (shown && before && before === endedAs && shown.status !== endedAs) navigate();
+  }
+  setTimeout(keepListing, POLL);
 }
 
 function serve() {
-  $("sidebar").hidden = false;
-  $("unlock").onsubmit = guarded(() => {
-    sessionStorage.setItem("key", $("key").value.trim());
-    return navigate();
-  });
-  $("ask").onsubmit = guarded(async () => {
-    const { id } = await call("v1/responses", { input: $("question").value, effort: $("effort").value, background: true });
-    $("question").value = "";
-    location.hash = id.replace("resp_", "");
-  });
-  $("question").onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("ask").querySelector("button").click();
+  $("unlock").onsubmit = (event) => {
+    event.preventDefault();
+    const key = $("key").value.trim();
+    if (!/^[!-~]+$/.test(key)) return askForKey(true); // no header could carry it
+    sessionStorage.setItem("key", key);
+    $("key").value = "";
+    setText($("key-problem"), "");
+    navigate();
   };
-  $("steer").onsubmit = guarded(async () => {
-    const { reply } = await call(`page/runs/${currentRun()}/messages`, { text: $("note").value, to: $("to").value.trim() || null });
-    $("delivery").textContent = reply;
-    if (!reply.startsWith("Undelivered")) $("note").value = "";
-  });
-  $("cancel").onclick = guarded(() => confirm("Stop this run for good?") && call(`v1/responses/${currentRun()}/cancel`, {}));
-  (window.onhashchange = guarded(navigate))();
+  $("sign-out").onclick = () => {
+    sessionStorage.removeItem("key");
+    history.replaceState(null, "", location.pathname);
+    location.reload(); // so that nothing of this key's runs stays on the page
+  };
+  connectControls();
+  (window.onhashchange = navigate)();
+  setTimeout(keepListing, POLL);
 }
 
-const saved = JSON.parse($("saved").textContent);
-if (saved) showRun(false)(saved);
+for (const dialog of document.querySelectorAll("dialog")) {
+  dialog.onclick = ({ target }) => {
+    if (target === dialog || target.matches(".close")) dialog.close(); // the first is a click beside it
+  };
+}
+if (saved) showRun()(saved);
 else serve();

@@ -1,38 +1,57 @@
 // One run on the screen. It takes the updates that view.py makes.
 
-function showRun(isLive) {
-  const team = new Team();
-  $("outcome").replaceChildren();
-  $("delivery").textContent = "";
+function showRun() {
+  const [team, messages, requests] = [new Team(), new Messages(), new Requests()];
+  let draft, lastNotice, drawn;
   return (update) => {
     const { usage, limits, result, status } = update;
-    const stopped = result && !["answered", status].includes(result.stop_reason) ? ` (${result.stop_reason})` : "";
+    team.update(update);
+    messages.update(update);
+    requests.update(saved || status !== "running" ? [] : update.requests);
+
+    const troubled = status === "running" ? team.troubled : [];
+    const state = stateOf(update, troubled);
     document.title = `${update.question.slice(0, 60)} · ray-agents`;
     setText($("title"), update.question);
-    setText($("status"), status + stopped);
+    setText($("status"), state);
+    $("status").className = `tag ${state.split(" ")[0]}`;
     setText($("facts"), `${update.effort} · ${update.model} · run ${update.id}`);
-    $("status").className = `tag ${status}`;
-    $("budget").replaceChildren(
-      bar("Cost", usage.cost_usd, limits.max_cost, dollars),
+    $("earlier").hidden = Boolean(saved) || !update.follows;
+    $("earlier").href = `#${update.follows?.replace("resp_", "")}`;
+    fill(
+      $("budget"),
+      bar("Cost", spent(usage), limits.max_cost, dollars, unconfirmed(usage)),
       bar("Time", update.seconds, limits.timeout, duration),
       bar("Steps", usage.steps),
       bar("Tool calls", usage.tool_calls),
       bar("Tokens", usage.input_tokens + usage.output_tokens),
     );
-    $("steer").hidden = !(isLive && status === "running");
-    team.update(update);
-    $("outcome").replaceChildren(...(result ? outcomeOf(result) : [unfinished(update)]));
+
+    const notice = noticeOf(update, troubled);
+    if (JSON.stringify(notice) !== lastNotice) fill($("notice"), notice && [h("b", {}, notice[0]), notice[1] && explained(notice[1])]);
+    lastNotice = JSON.stringify(notice);
+    $("notice").className = status;
+
+    draft = update.draft ?? draft;
+    if (result) showResult(result);
+    else if (update.draft || drawn !== status) showDraft(draft, status);
+    drawn = status;
+    if (!saved) offerControls(update);
     $("run").hidden = false;
   };
 }
 
-// Setting the same text again would drop a selection, and make a screen reader repeat it.
-function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+function stateOf({ status, result, requests }, troubled) {
+  if (status === "completed" && result.stopped) return "stopped early";
+  if (status !== "running") return status;
+  return requests.length ? "waiting for you" : troubled.length ? "retrying" : status;
 }
 
-function unfinished({ status, draft, id }) {
-  const waiting = status === "running" ? "The agents are at work." : `To carry on: ray-agents resume ${id}`;
-  const text = h("p", { className: draft ? "text" : "faint" }, draft || waiting);
-  return h("section", { className: "card" }, h("h2", {}, draft ? "Draft" : "No answer yet"), text);
+// A headline, and the error behind it.
+function noticeOf({ status, result }, troubled) {
+  if (troubled.length) return [`A model call failed, and is being tried again${troubled.length > 1 ? ` for ${count(troubled.length)} agents` : ""}.`, troubled[0].trouble];
+  if (status === "failed") return ["The run failed. A resume keeps what it has paid for.", result.error];
+  if (status === "interrupted") return ["The run was interrupted. A resume keeps what it has paid for."];
+  if (status === "cancelled") return ["The run was cancelled. What it had found is below."];
+  return result?.stopped ? [`The research ${result.stopped}, so the answer may be incomplete.`] : null;
 }

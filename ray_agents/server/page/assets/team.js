@@ -1,124 +1,120 @@
-// The tree of agents, and their messages.
+// The tree of agents: who worked when, at what cost, and what each added.
 
-const AGENTS_AT_FIRST = 40;
-const KEPT_MESSAGES = 300;
+const AGENTS_AT_FIRST = 25;
 
 class Team {
   agents = new Map();
   rows = new Map();
+  contributions = {};
   limit = AGENTS_AT_FIRST;
+  history = null;
 
   constructor() {
-    $("agents").replaceChildren();
-    $("messages").replaceChildren();
-    $("mail").hidden = true;
+    fill($("agents"));
+    fill($("waves"));
     $("filter").value = "";
-    $("filter").oninput = () => this.arrange();
+    $("filter").oninput = $("order").onchange = () => this.arrange();
     $("more-agents").onclick = () => {
+      const next = this.limit;
       this.limit *= 4;
       this.arrange();
+      $("agents").children[next].firstChild.focus();
     };
   }
 
-  update({ agents, messages }) {
-    for (const agent of agents) {
+  update({ agents, elapsed, result }) {
+    for (const change of agents) {
+      const agent = { ...this.agents.get(change.id), ...change, text: null };
       this.agents.set(agent.id, agent);
-      if (this.rows.has(agent.id)) fillRow(this.rows.get(agent.id), agent);
+      if (this.rows.has(agent.id)) this.fillRow(agent);
+      if ($("agent").open && this.history?.id === agent.id) this.history.update(agent);
     }
+    this.elapsed = elapsed;
+    $("agents").style.setProperty("--now", elapsed || 1);
+    setText($("elapsed"), duration(elapsed));
+    if (result) {
+      this.contributions = result.contributions;
+      for (const id of this.rows.keys()) this.fillRow(this.agents.get(id));
+      if (result.waves.length > 1) fill($("waves"), result.waves.map(waveItem));
+    }
+    $("team").classList.toggle("measured", Object.keys(this.contributions).length > 0);
     if (agents.length) this.arrange();
-    $("messages").prepend(...messages.slice(-KEPT_MESSAGES).reverse().map(messageItem));
-    while ($("messages").children.length > KEPT_MESSAGES) $("messages").lastChild.remove();
-    $("mail").hidden = !$("messages").children.length;
+  }
+
+  get troubled() {
+    return [...this.agents.values()].filter((agent) => agent.trouble);
   }
 
   arrange() {
     const all = [...this.agents.values()];
-    const wanted = $("filter").value.trim().toLowerCase();
-    const matching = this.inTreeOrder().filter(([a]) => `${a.id} ${a.status}`.includes(wanted));
+    const wanted = searchable($("filter").value.trim());
+    const about = (a) => (a.text ??= searchable([a.id, a.status, a.stopped, a.error, a.task, a.report, ...a.actions].join("\n")));
+    const measure = {
+      cost: (agent) => spent(agent.usage),
+      time: (agent) => (agent.ended ?? this.elapsed) - (agent.began ?? this.elapsed),
+      added: (agent) => this.contributions[agent.id]?.unique_findings ?? -1,
+    }[$("order").value];
+    const matching = this.inTreeOrder().filter((agent) => !wanted || about(agent).includes(wanted));
+    if (measure) matching.sort((a, b) => measure(b) - measure(a));
     const shown = matching.slice(0, this.limit);
-    const ids = new Set(shown.map(([agent]) => agent.id));
-    for (const [id, row] of this.rows) if (!ids.has(id) && this.rows.delete(id)) row.remove();
-    // A row that stays is never moved, or it would lose the keyboard's focus.
-    let next = $("agents").firstChild;
-    for (const [agent, depth] of shown) {
-      if (this.rows.has(agent.id)) next = this.rows.get(agent.id).nextSibling;
-      else $("agents").insertBefore(this.newRow(agent, depth), next);
-    }
+    const earlier = this.rows;
+    this.rows = new Map(shown.map(({ id }) => [id, earlier.get(id) ?? this.newRow(id)]));
+    for (const agent of shown) if (!earlier.has(agent.id)) this.fillRow(agent);
+    arrange($("agents"), [...this.rows.values()]);
+
     const statuses = Map.groupBy(all, (agent) => agent.status);
-    $("census").textContent = [...statuses].map(([status, some]) => `${count(some.length)} ${status}`).join(", ");
-    $("filter").hidden = all.length <= AGENTS_AT_FIRST;
+    setText($("census"), [...statuses].map(([status, some]) => `${count(some.length)} ${status}`).join(", "));
+    $("finder").hidden = all.length < 8;
     $("more-agents").hidden = matching.length <= this.limit;
-    $("more-agents").textContent = `Show more (${count(matching.length - shown.length)} left)`;
+    setText($("more-agents"), `Show more (${count(matching.length - shown.length)} left)`);
     const running = (statuses.get("running") ?? []).slice(0, AGENTS_AT_FIRST);
-    $("listeners").replaceChildren(...running.map((agent) => h("option", { value: agent.id })));
+    if (document.activeElement !== $("to")) fill($("listeners"), running.map(({ id }) => h("option", { value: id })));
   }
 
   inTreeOrder() {
     const children = Map.groupBy(this.agents.values(), (agent) => agent.parent);
-    const under = (id, depth) => (children.get(id) ?? []).flatMap((a) => [[a, depth], ...under(a.id, depth + 1)]);
-    return under("user", 0);
+    const under = (id) => (children.get(id) ?? []).flatMap((agent) => [agent, ...under(agent.id)]);
+    return under(null);
   }
 
-  newRow(agent, depth) {
-    const row = h("details", { className: "agent" }, h("summary"), h("div"));
-    row.style.marginLeft = `${depth * 1.1}rem`;
-    row.ontoggle = () => fillRow(row, this.agents.get(agent.id));
-    this.rows.set(agent.id, row);
-    return fillRow(row, agent);
+  depth(id) {
+    const { parent } = this.agents.get(id);
+    return parent ? this.depth(parent) + 1 : 0;
+  }
+
+  newRow(id) {
+    const open = () => (this.history = new AgentHistory(this.agents.get(id)));
+    const row = h("li", {}, button("", open, { className: "agent" }));
+    row.style.setProperty("--depth", this.depth(id));
+    return row;
+  }
+
+  fillRow(agent) {
+    const { id, status, began, ended, usage } = agent;
+    const when = `From ${duration(began ?? 0)}${ended === null ? "" : ` to ${duration(ended)}`}`;
+    const span = h("i", { className: status, role: "img", ariaLabel: when, title: when });
+    span.style.setProperty("--began", began);
+    span.style.setProperty("--ended", ended ?? "var(--now)");
+    fill(
+      this.rows.get(id).firstChild,
+      h("b", {}, h("i", { className: `dot ${status}`, role: "img", ariaLabel: status }), id),
+      h("span", { className: "doing" }, doing(agent)),
+      h("span", { className: "track" }, began !== null && span),
+      h("span", { className: "cost", title: unconfirmed(usage) }, dollars(spent(usage)), unconfirmed(usage) && "+"),
+      h("span", { className: "added" }, this.contributions[id] && added(this.contributions[id])),
+    );
   }
 }
 
-function fillRow(row, agent) {
-  const { usage, limits } = agent;
-  const doing = agent.error ?? agent.stop_reason ?? agent.action ?? (agent.pid ? "thinking" : "queued");
-  row.firstChild.replaceChildren(
-    h("i", { className: `dot ${agent.status}`, role: "img", ariaLabel: agent.status }),
-    h("b", {}, agent.id),
-    h("span", { className: "doing" }, doing),
-    contextChart(agent),
-    faint(dollars(usage.cost_usd)),
-  );
-  if (!row.open) return row;
-  const compactions = agent.context.filter((size) => size === null).length;
-  const bars = [
-    bar("Steps", usage.steps, limits.max_steps),
-    bar("Tool calls", usage.tool_calls, limits.max_tool_calls),
-    bar("Cost", usage.cost_usd, limits.max_cost, dollars),
-    bar("Context", agent.context.findLast(Boolean) ?? 0, agent.window),
-  ];
-  const place = agent.pid ? ` · process ${agent.pid} on ${agent.node.slice(0, 12)}` : "";
-  row.lastChild.replaceChildren(
-    h("p", { className: "text" }, agent.task),
-    agent.error ? h("p", { className: "warning" }, agent.error) : "",
-    h("div", { className: "bars" }, bars),
-    h("p", { className: "faint" }, `${agent.role} · ${plural(compactions, "compaction")}${place}`),
-  );
-  return row;
+function doing({ status, error, stopped, trouble, action }) {
+  if (stopped) return error ?? stopped;
+  if (trouble) return `retrying: ${trouble}`;
+  return { waiting: "waiting for you", queued: "queued" }[status] ?? action ?? "waiting for the model";
 }
 
-// The context's size at each step. A line across it marks a compaction.
-function contextChart({ context }) {
-  const svg = (tag, attributes) => {
-    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    return element;
-  };
-  const peak = Math.max(1, ...context);
-  const area = context.map((size, x) => (size ? `V${100 - (100 * size) / peak}H${x + 1}` : `V100H${x + 1}`));
-  const cuts = context.map((size, x) => (size === null ? `M${x + 0.5} 0V100` : ""));
-  const label = `Context: up to ${plural(Math.max(0, ...context), "token")}`;
-  const box = `0 0 ${Math.max(8, context.length)} 100`;
-  const chart = svg("svg", { viewBox: box, preserveAspectRatio: "none", role: "img" });
-  chart.append(
-    Object.assign(svg("title", {}), { textContent: label }),
-    svg("path", { d: `M0 100${area.join("")}V100Z` }),
-    svg("path", { d: cuts.join(""), class: "cut" }),
-  );
-  return chart;
-}
+const added = ({ findings, unique_findings }) => `${plural(findings, "finding")}, ${count(unique_findings)} unique`;
 
-function messageItem(message) {
-  const kind = message.kind === "message" ? "" : `${message.kind} · `;
-  const heading = [h("b", {}, `${message.from} → ${message.to} `), faint(kind, duration(message.seconds))];
-  return h("li", {}, heading, h("p", { className: "text" }, message.text));
+function waveItem(wave, index) {
+  const brought = `${plural(wave.new_findings, "new finding")} and ${plural(wave.new_sources, "new source")}`;
+  return h("li", {}, `Wave ${index + 1}: ${plural(wave.agents.length, "agent")} brought ${brought}, for ${dollars(wave.cost_usd)}.`);
 }
