@@ -57,7 +57,9 @@ def check_writable(report: Path | None) -> None:
 
 def show(findings: Findings, data: object, report: Path | None, title: str, indent: int | None = 2) -> None:
     from ray_agents.catalog.paths import home
+    from ray_agents.evals.conclusion import conclusion, notices
     from ray_agents.evals.report import write_report
+    from ray_agents.evals.selection import Decision
     from ray_agents.evals.tables import tables_of
 
     if data is not None:
@@ -68,6 +70,10 @@ def show(findings: Findings, data: object, report: Path | None, title: str, inde
             [cell.upper() for cell in table.header], ([one_line(c, 120) for c in r] for r in table.rows)
         )
         out("")
+    if not isinstance(findings, Decision):  # which has a verdict of its own
+        (out if data is None else say)(one_line(" ".join(conclusion(findings)), 4000))
+    for notice in notices(findings):
+        say(notice)
     if not report:
         (folder := home() / "reports").mkdir(exist_ok=True)
         report = folder / f"{title.split()[0].lower()}-{time.time_ns() // 10**6}.html"
@@ -82,7 +88,7 @@ def account_for(measurements: list[Measurement]) -> None:
     for name, outcome in failures[:LISTED_FAILURES]:
         say(f"Failed: {name}, task {outcome.task.id}, run {outcome.run_id}: {outcome.grade.error}")
     if failures:
-        say(f"{len(failures):,} failed, and count as wrong. The report has all. Run this again to retry.")
+        say("The report has every failure. Run this again to retry them.")
     runs, judging = (sum(m.summary()[key] for m in measurements) for key in ("cost_usd", "judge_cost_usd"))
     say(f"These runs cost {money(runs)}" + (f", and their judging {money(judging)}." if judging else "."))
     if not_run := sum(m.not_run for m in measurements):

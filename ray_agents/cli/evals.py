@@ -41,6 +41,7 @@ def evaluate(
 ) -> None:
     """Measure quality and cost on a suite of tasks. Run it again to resume."""
     from ray_agents.evals.evaluation import evaluate, read_configurations
+    from ray_agents.evals.outcomes import comparable
 
     check_writable(report)
     chosen = {level: {"effort": level} for level in effort or ()}
@@ -52,7 +53,9 @@ def evaluate(
         chosen = {a: table for a, table in tables.items() if not chosen or "effort" in table} | mixes
     with measuring(options):
         found = run_async(evaluate(suite, chosen, closed_book=closed_book, **options))
-    show(found, [m.to_dict() for m in found] if as_json else None, report, f"Evaluation of {suite}")
+    pairs = zip(found, comparable(found), strict=True)
+    data = [m.to_dict() | {"on_shared_tasks": shared.summary()} for m, shared in pairs]
+    show(found, data if as_json else None, report, f"Evaluation of {suite}")
     account_for(found)
 
 

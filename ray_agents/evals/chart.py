@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from ray_agents.evals.outcomes import Measurement, frontier
+from ray_agents.evals.outcomes import Measurement, comparable, frontier
 from ray_agents.evals.tables import money, with_interval
 
 WIDTH, HEIGHT = 640, 380
@@ -15,6 +15,7 @@ LOG_FROM = 20  # times the cheapest
 
 def chart(measurements: Sequence[Measurement]) -> str:
     """Each point has the number of its place in `measurements`. Only those on the whole suite are drawn."""
+    measurements = comparable(measurements)
     whole = max(len(m.outcomes) + m.not_run for m in measurements)
     shown = [m for m in measurements if m.priced and m.outcomes and len(m.outcomes) + m.not_run == whole]
     if not shown:

@@ -116,7 +116,8 @@ class Harness:
         }
         await self.runner.run(stage, list(jobs.values()), share=1 - JUDGE_SHARE if self.judges else 1)
         results = {key: job.result for key, job in jobs.items() if job.result}
-        self._outcomes |= await self._grade(results)
+        for key, outcome in (await self._grade(results)).items():
+            self._outcomes[key] = replace(outcome, lowered_cap=jobs[key].lowered_cap)
         for key, job in jobs.items():
             self._discarded[key] = job.spent - (
                 self._outcomes[key].usage.cost_usd if key in self._outcomes else 0

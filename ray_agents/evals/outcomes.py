@@ -1,7 +1,7 @@
 """What was measured: each task's outcome, a configuration's figures, and two configurations compared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -28,6 +28,7 @@ class Outcome:
     seconds: float = 0.0
     citations: dict[str, float] = field(default_factory=dict)
     judge_cost_usd: float = 0.0
+    lowered_cap: float | None = None  # its dollar cap, if the total left it less than its own
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -37,6 +38,7 @@ class Outcome:
             **vars(self.grade),
             "stop_reason": self.stop_reason,
             "cost_usd": self.usage.cost_usd,
+            "lowered_cap_usd": self.lowered_cap,
             "seconds": self.seconds,
         }
 
@@ -83,6 +85,11 @@ class Measurement:
         return mean(outcome.usage.cost_usd for outcome in self.outcomes)
 
     @property
+    def cost_per_right_answer(self) -> float | None:
+        """Dollars, with a partly right answer counted in part. None if no answer is right."""
+        return self.cost_per_task / self.quality if self.quality else None
+
+    @property
     def priced(self) -> bool:
         """Whether every model's price is known."""
         return all(model.price is not None for model in self.configuration.spec.models.values())
@@ -116,6 +123,7 @@ class Measurement:
             "priced": self.priced,
             "cost_usd": sum(usage.cost_usd for usage in usages) + self.discarded_cost_usd,
             "cost_per_task_usd": self.cost_per_task,
+            "cost_per_right_answer_usd": self.cost_per_right_answer,
             "judge_cost_usd": sum(outcome.judge_cost_usd for outcome in outcomes),
             "input_tokens_per_task": mean(usage.input_tokens for usage in usages),
             "output_tokens_per_task": mean(usage.output_tokens for usage in usages),
@@ -165,6 +173,11 @@ class Comparison:
         return p_greater([-difference for difference in self.differences])
 
     @property
+    def p_value(self) -> float:
+        """For a difference in either direction."""
+        return min(1.0, 2 * min(self.p_better, self.p_worse))
+
+    @property
     def cost_ratio(self) -> float | None:
         """None if the baseline was free and the other was not."""
         before = sum(outcome.usage.cost_usd for outcome, _ in self.pairs)
@@ -195,6 +208,20 @@ class Comparison:
             "p_worse": self.p_worse,
             "cost_ratio": self.cost_ratio,
         }
+
+
+def comparable(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Each on the tasks that all of them finished, since a cap may have left some with the easier ones.
+
+    One that finished nothing, or that was given only a part of the suite, narrows no other.
+    """
+    whole = max((len(m.outcomes) + m.not_run for m in measurements), default=0)
+    rivals = [m for m in measurements if m.outcomes and len(m.outcomes) + m.not_run == whole]
+    shared = set.intersection(*({o.task for o in m.outcomes} for m in rivals)) if rivals else set()
+    return [
+        replace(m.on(shared), not_run=whole - len(shared)) if any(m is rival for rival in rivals) else m
+        for m in measurements
+    ]
 
 
 def frontier(measurements: Iterable[Measurement]) -> list[Measurement]:

@@ -8,12 +8,13 @@ from pathlib import Path
 from string import Template
 
 from ray_agents.core.errors import RayAgentsError
+from ray_agents.core.stop_reasons import why_stopped
 from ray_agents.core.text import clip
 from ray_agents.evals.chart import chart
+from ray_agents.evals.conclusion import conclusion, notices
 from ray_agents.evals.outcomes import Measurement, Outcome
-from ray_agents.evals.selection import Decision
 from ray_agents.evals.suite import Task
-from ray_agents.evals.tables import Findings, Table, measurements_of, money, tables_of, verdict
+from ray_agents.evals.tables import Findings, Table, measurements_of, money, tables_of
 
 PAGE = Path(__file__).with_name("report.html")
 LONGEST_TEXT = 4000  # characters of a question or a reply. `ray-agents show RUN` has the whole
@@ -31,10 +32,13 @@ def write_report(findings: Findings, path: str | Path, title: str = "Evaluation"
         UsageError: The file cannot be written.
     """
     measurements = measurements_of(findings)
+    headline, *reasons = map(escape, conclusion(findings))
     page = Template(PAGE.read_text(encoding="utf-8")).substitute(
         title=escape(title),
         subtitle=escape(", ".join(dict.fromkeys(m.configuration.level.pin for m in measurements))),
         date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        headline=headline,
+        reasons="".join(f"<p>{reason}</p>" for reason in reasons),
         notices="".join(f'<p class="notice">{escape(text)}</p>' for text in _notices(findings, measurements)),
         chart=chart(measurements),
         tables="".join(map(_table, tables_of(findings))),
@@ -47,12 +51,7 @@ def write_report(findings: Findings, path: str | Path, title: str = "Evaluation"
 
 
 def _notices(findings: Findings, measurements: Sequence[Measurement]) -> Iterator[str]:
-    if isinstance(findings, Decision):
-        yield verdict(findings)
-    if not_run := sum(m.not_run for m in measurements):
-        yield f"The dollar cap left {not_run:,} runs undone. The figures cover the rest."
-    if errors := sum(len(m.errors) for m in measurements):
-        yield f"{errors:,} of the runs failed or could not be graded, and count as wrong."
+    yield from notices(findings)
     if any(outcome.task.sealed for m in measurements for outcome in m.outcomes):
         yield "This suite is published encrypted, to keep it out of training data. Do not publish this page."
 
@@ -62,7 +61,8 @@ def _table(table: Table) -> str:
     rows = "".join(
         "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in table.rows
     )
-    return f'<h2>{escape(table.title)}</h2><div class="scroll"><table><tr>{header}</tr>{rows}</table></div>'
+    scrolling = f'<div class="scroll" tabindex="0"><table><tr>{header}</tr>{rows}</table></div>'
+    return f"<h2>{escape(table.title)}</h2>{scrolling}"
 
 
 def _tasks(measurements: Sequence[Measurement]) -> Iterator[str]:
@@ -95,11 +95,15 @@ def _outcome(name: str, outcome: Outcome) -> str:
         f"{used.steps} step{'s' * (used.steps != 1)}",
         f"{outcome.seconds:.1f} s",
         money(used.cost_usd),
-        outcome.stop_reason,
+        f"its cap was lowered to {money(outcome.lowered_cap)}" if outcome.lowered_cap else "",
     ]
+    stopped = f"The run {why_stopped(outcome.stop_reason)}. {grade.error or ''}".strip()
+    why = f"<small>{escape(clip(stopped, 600))}</small>" * (
+        kind != "right" or outcome.stop_reason != "answered"
+    )
     return (
         f'<details><summary><i class="{kind}">{mark}</i>'
-        f"<span>{escape(name)}</span><span>{escape(clip(grade.error or outcome.answer, 300))}</span>"
+        f"<span>{escape(name)}</span><span>{escape(clip(outcome.answer, 300)) or 'No answer'}{why}</span>"
         f"<code>{escape(outcome.run_id)}</code></summary>"
         f"<pre>{escape(clip(outcome.reply, LONGEST_TEXT))}</pre>"
         f"<p>{escape(' · '.join(filter(None, [grade.note, *facts])))}</p></details>"

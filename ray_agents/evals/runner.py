@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ray_agents.config.options import Settings, check
+from ray_agents.core import events as ev
 from ray_agents.core.errors import OverBudget
 from ray_agents.core.result import Result
 from ray_agents.driver.session import Session
@@ -44,6 +45,7 @@ class Job:
     result: Result | None = None  # still None if the cap did not cover it
     spent: float = 0.0  # on all its attempts
     spoiled: int = 0  # attempts that completed, and are of no use
+    lowered_cap: float | None = None  # of its latest run, if the total left that less than its own
 
 
 @dataclass
@@ -111,8 +113,21 @@ class Runner:
                         job.spoiled += 1
 
     async def _was_starved(self, job: Job, result: Result) -> bool:
-        """A run that our total cap cut short says nothing about its configuration."""
-        if result.stop_reason != "max_cost":
+        """A run that our total cap cut short or hurried says nothing about its configuration."""
+        run = await self.researcher.get(result.run_id)
+        had = run.spec.level.limits.max_cost
+        job.lowered_cap = None if had == job.configuration.spec.level.limits.max_cost else had
+        if not job.lowered_cap:
             return False
-        had = (await self.researcher.get(result.run_id)).spec.level.limits.max_cost
-        return had != job.configuration.spec.level.limits.max_cost
+        return result.stop_reason == "max_cost" or any([_felt_the_cap(event) async for event in run.events()])
+
+
+def _felt_the_cap(event: ev.Event) -> bool:
+    match event:
+        case ev.AgentClosing(reason="max_cost") | ev.ModelReplied(truncated=True):
+            return True
+        case ev.MessageAdded(message=message):  # a reminder that the money is running out
+            return "dollars" in message.tag.split(",")
+        case ev.Warned(text=text):  # fewer researchers started, or the merger read less
+            return text.startswith("The cap ")
+    return False

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ray_agents.evals.ablation import Ablation
-from ray_agents.evals.outcomes import Comparison, Measurement
+from ray_agents.evals.outcomes import Comparison, Measurement, comparable
 from ray_agents.evals.selection import Decision
 
 Findings = Sequence[Measurement] | Ablation | Decision
+
+CHANCE = 0.05  # a difference with a higher p-value could be chance
 
 _METRICS = {"f1": "F1", "precision": "Precision", "recall": "Recall", "attempted": "Attempted"}
 _CITATIONS = {
@@ -40,7 +42,7 @@ def tables_of(findings: Findings) -> list[Table]:
                 Table("Skills", ["Skill", "Tasks that loaded it"], rates),
             ]
         case _:
-            first, *others = findings
+            first, *others = findings = comparable(findings)
             against = _against(f"Against {first.name}", [Comparison(first, other) for other in others])
             tables = [_quality(findings), _usage(findings), _citations(findings), against]
     return [table for table in tables if table.rows]
@@ -100,11 +102,13 @@ def _quality(measurements: Sequence[Measurement]) -> Table:
 
 
 def _usage(measurements: Sequence[Measurement]) -> Table:
-    header = ["Configuration", "Cost", "Tokens in", "Tokens out", "Steps", "Tool calls", "Seconds p50", "p95"]
+    header = ["Configuration", "Cost", "Per right answer", "Tokens in", "Tokens out", "Steps", "Tool calls"]
+    header += ["Seconds p50", "p95"]
     rows = [
         [
             s["name"],
             money(s["cost_per_task_usd"]) if s["priced"] else "unpriced",
+            money(cost) if s["priced"] and (cost := s["cost_per_right_answer_usd"]) is not None else "-",
             *(f"{s[f'{name}_tokens_per_task']:,.0f}" for name in ("input", "output")),
             *(
                 f"{s[name]:.1f}"
@@ -141,8 +145,8 @@ def _against(title: str, comparisons: Sequence[Comparison]) -> Table:
 
 
 def _reading(comparison: Comparison) -> str:
-    p = min(1.0, 2 * min(comparison.p_better, comparison.p_worse))
-    return f"{'within noise' if p > 0.05 else 'better' if comparison.gain > 0 else 'worse'}, p = {p:.2g}"
+    p = comparison.p_value
+    return f"{'within noise' if p > CHANCE else 'better' if comparison.gain > 0 else 'worse'}, p = {p:.2g}"
 
 
 def _decision(decision: Decision) -> list[Table]:

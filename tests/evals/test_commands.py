@@ -11,8 +11,9 @@ from playwright.sync_api import expect
 from ray_agents import OverBudget, Price, UsageError
 from ray_agents.catalog.levels import load_level
 from ray_agents.evals import ablate, evaluate, tune, watch, write_report
+from ray_agents.evals.tables import money
 from ray_agents.testing import ScriptedModel, call
-from tests.support.browser import browser_page
+from tests.support.browser import browser_page, check_accessibility
 from tests.support.cli import cli, cli_json, model_flags
 from tests.support.model_server import Fail, ModelServer
 
@@ -81,6 +82,57 @@ async def test_the_total_cap_holds_and_a_higher_one_carries_on():
         server.requests.clear()
         [whole] = await evaluate(suite(40), max_cost=1, **options)
         assert (len(whole.outcomes), whole.accuracy, len(server.requests)) == (40, 1, cut.not_run)
+
+
+async def test_a_run_that_a_lowered_cap_cuts_off_or_hurries_is_not_counted(docs):
+    def script(request):
+        if "Budget reminder" in request.messages[-1].text:
+            return "Answer: unknown"
+        return (
+            call("search", query=f"bridge {n}") if (n := len(request.messages)) < 16 else knows(bool)(request)
+        )
+
+    options = {"model": ScriptedModel(script, price=Price(1, 0.01)), "docs": docs, "inline": True}
+    [whole] = await evaluate(suite(1, first=1), **options)
+    [cut] = await evaluate(suite(1, first=1), max_cost=1.2 * whole.cost_per_task, **options)
+    assert (whole.accuracy, cut.outcomes, cut.not_run) == (1, [], 1) and cut.discarded_cost_usd
+
+
+def test_levels_are_compared_on_the_tasks_that_both_finished_when_the_total_runs_out():
+    def script(turn):  # over all tasks `low` is ahead, but only by those that `high` never gets to
+        return knows(lambda n: n % 2 if turn.model == "high" else n >= 12)(turn)
+
+    Path("levels.toml").write_text(
+        '[low]\neffort = "low"\nmodel = "chat/low"\nprice = "0.001,0.001"\nmax_cost = 0.001\n'
+        '[high]\neffort = "high"\nmodel = "chat/high"\nprice = "1,1"\n'
+    )
+    with ModelServer(script) as server:
+        command = [
+            "eval",
+            suite(40),
+            "--configs",
+            "levels.toml",
+            "--base-url",
+            server.url,
+            "--search",
+            "none",
+        ]
+        command += ["--inline", "--concurrency", 1, "--max-cost", 0.012, "--report", "report.html", "--json"]
+        printed = cli(*command, code=1)
+    low, high = json.loads(printed.stdout)
+    shared = high["tasks"]
+    assert low["quality"] > high["quality"] > low["on_shared_tasks"]["quality"] == 0
+    notices = [
+        f"on the {shared} tasks that each of them finished",
+        f"{shared} of the runs of high a lower cap",
+    ]
+    assert all(notice in " ".join(printed.stderr.split()) for notice in notices)
+    with browser_page() as page:
+        page.goto(Path("report.html").resolve().as_uri())
+        expect(page.locator(".notice")).to_contain_text(notices)
+        expect(page.locator(".verdict")).to_contain_text(f"low got 0 of {shared} tasks right")
+        expect(page.locator(".verdict h2")).to_have_text(re.compile("^high "))
+        expect(page.locator("figure li")).to_contain_text(["low0.0%", f"high{high['quality']:.1%}"])
 
 
 async def test_a_judge_grades_and_its_unreadable_reply_is_an_error():
@@ -205,6 +257,19 @@ def test_the_report_in_a_browser(tmp_path):
     write_report(found, report := tmp_path / "report.html")
     with browser_page() as page:
         page.goto(report.as_uri())
+        expect(page.locator(".verdict > *")).to_contain_text(
+            [
+                "good did best, but its lead over cheap could be chance.",
+                f"good got 9 of 10 tasks right, at {money(found[1].cost_per_task / 0.9)} per right answer.",
+                "good is 50 points ahead of cheap, but with 10 tasks that could be chance (p = 0.062).",
+                "A right answer costs least with cheap.",
+            ]
+        )
+        expect(page.locator("article").last).to_contain_text("Expected: 18")
+        expect(page.locator("article").last.locator("summary").first).to_contain_text(
+            "wrongcheapunknownThe run gave its answer."
+        )
+        check_accessibility(page)
         expect(page.locator(".point.best text")).to_have_text(["1", "2"])
         expect(page.locator("article").last).to_contain_text(trap)
         expect(page.locator("article").first).to_contain_text(found[0].outcomes[0].run_id)
