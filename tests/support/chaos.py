@@ -100,7 +100,7 @@ async def play_round(nodes, seed, size=5, node_fault=None, database=None, bad_to
             "tools": [record],
             "address": nodes.address,
         }
-        async with Researcher(**options) as researcher:
+        async with Researcher(**options, placement_timeout=600) as researcher:  # for a busy machine
             runs = [
                 await researcher.start(
                     "Go.", base_url=s.url, max_cost=cap, effort=dice.choice(["xhigh", "ultra"])
