@@ -20,6 +20,7 @@ from ray_agents.cli import (
     serve,
     sources,
 )
+from ray_agents.cli.flags import GroupedCommand
 from ray_agents.cli.terminal import say
 from ray_agents.core.errors import RayAgentsError, UsageError
 
@@ -32,6 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for group in (research, runs, replies, journal, sources, check, read, catalog, evals, mcp, serve, doctor):
+    for command in group.commands.registered_commands:
+        command.cls = GroupedCommand
     app.add_typer(group.commands)
 
 
