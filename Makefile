@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= Which variable names the folder where runs and indexes are kept?
 
-.PHONY: demo test quick check
+.PHONY: demo test quick check docs recipes
 
 demo: .venv/.local  ## Answer a question about docs/, with the local model and no key.
 	$(BIN)/ray-agents ask "$(QUESTION)" --docs docs --effort fast --model local
@@ -18,6 +18,14 @@ check: .venv/.dev  ## Check formatting, lint, types and import layers.
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev  ## Build the manual as a searchable site, in site/.
+	rm -rf site
+	$(BIN)/python docs/build.py
+
+recipes: .venv/.dev  ## Test the recipe for Ray Data. Its pyarrow is kept apart, as it slows every actor's start.
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target .venv/arrow pyarrow
+	PYTHONPATH=$(CURDIR)/.venv/arrow $(BIN)/pytest tests/test_ray_data.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ import pytest
 from tests.support.programs import code_in, run
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.slow
@@ -34,3 +34,10 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     }
     assert [(page.name, path) for page, path in links if not path.exists()] == []
     assert set(PAGES[1:]) - {path for page, path in links if page == PAGES[0]} == set()
+
+
+def test_the_page_of_errors_quotes_real_messages():
+    source = "\n".join(path.read_text() for path in ROOT.glob("ray_agents/**/*.py"))
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
+    quoted = [words.partition("…")[0] for cell in cells for words in re.findall(r"`(.*?)`", cell)]
+    assert quoted and [words for words in quoted if words not in source] == []
