@@ -33,7 +33,7 @@ def _load(kind: Kind, name: str) -> Any:
     import sentence_transformers
     import transformers
 
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     # Some weights are stored in half precision, which is many times slower on a CPU.
     make = partial(getattr(sentence_transformers, kind), model_kwargs={"dtype": "float32"})
     folder = Path(name).expanduser()

@@ -13,13 +13,13 @@ def tireless(request):
     return SEARCH if request.use_tools else "It opened in 1932 [1]."
 
 
-@pytest.mark.parametrize("limit", [{"max_steps": 3}, {"max_tool_calls": 3}, {"max_cost": 0.03}])
+@pytest.mark.parametrize("limit", [{"max_steps": 3}, {"max_tool_calls": 3}, {"max_cost": 0.05}])
 async def test_every_limit_ends_in_an_answer(docs, limit):
     model = ScriptedModel(tireless, price=Price(3, 10))
     result = await research(model, docs=docs, **{"max_steps": 99, "max_tool_calls": 99} | limit)
     assert (result.status, [result.stop_reason]) == ("completed", list(limit))
     assert result.answer == "It opened in 1932 [1]." and result.citations
-    assert result.usage.cost_usd <= 0.03 if "max_cost" in limit else result.usage.tool_calls == 3
+    assert result.usage.cost_usd <= 0.05 if "max_cost" in limit else result.usage.tool_calls == 3
     assert any("Budget reminder" in message.text for message in model.requests[-1].messages)
 
 
