@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -26,20 +27,28 @@ def read(
     options: dict[str, Any],
     as_json: Json = False,
 ) -> None:
-    """Print the text of files or web pages."""
+    """Print the text of files or web pages. FILE#page=48-52 prints only those pages."""
     from ray_agents.config.options import check, configured_options
+    from ray_agents.documents.sections import split_pages
 
     settings = check(configured_options() | options)
     failures: list[RayAgentsError] = []
-    for place in places:
+    for place, pages in map(split_pages, places):
         try:
             for document in _documents(place, settings):
-                _show(document, as_json)
+                _show(_only(pages, document) if pages else document, as_json)
         except (UsageError, ToolError) as error:
             failures.append(error)
             say(f"Error: {error}")
     if failures:
         raise typer.Exit(2 if len(failures) == len(places) and isinstance(failures[0], UsageError) else 1)
+
+
+def _only(pages: str, document: Document) -> Document:
+    from ray_agents.documents.sections import on_pages
+
+    wanted = {passage.url.rpartition("#")[2] for passage in on_pages(document.passages, pages)}
+    return replace(document, blocks=[block for block in document.blocks if block.fragment in wanted])
 
 
 def _show(document: Document, as_json: bool) -> None:
