@@ -16,7 +16,7 @@ from tests.support.model_server import Answer, Call, ModelServer
 from tests.support.research import open_journal
 
 OUTPUT = 500  # tokens in each reply, at $8 a million
-PER_RUN = {"ample": 1.0, "tight": 0.024}  # dollars in each key's limit. A whole run costs about 0.025
+PER_RUN = {"ample": 1.0, "tight": 0.016}  # dollars in each limit. A whole run's output alone costs 0.016
 
 
 @contextmanager
