@@ -20,13 +20,13 @@ def _adapter(type_name: str) -> TypeAdapter[Any]:
 def encode(event: Event) -> bytes:
     adapter = _adapter(type(event).__name__)
     try:
-        return adapter.dump_json(event, warnings=False)
+        return adapter.serializer.to_json(event, warnings=False)
     except PydanticSerializationError:
         return json_bytes(adapter.dump_python(event, warnings=False))
 
 
 def decode(type_name: str, data: str | bytes) -> Event:
-    event: Event = _adapter(type_name).validate_json(data)
+    event: Event = _adapter(type_name).validator.validate_json(data)
     return event
 
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -30,6 +29,8 @@ UNCOUNTED = (
     "{} did not report all the tokens that it used. To hold the dollar cap, each such reply was booked "
     "at its output limit, so the cost is an upper bound."
 )
+
+_ids = random.Random()  # `secrets` would make a system call for each, and let go of the GIL
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Meter:
         if not dollars:
             yield
             return
-        id, _ = await self._reserve(Reserve(secrets.token_hex(6), purpose, dollars, dollars, dollars))
+        id, _ = await self._reserve(Reserve(_new_id(), purpose, dollars, dollars, dollars))
         settled = Settled(id, "unknown", dollars)
         try:
             yield
@@ -169,7 +170,10 @@ class Meter:
         settled = Settled(id, "unknown", amount)
         self.unanswered.append("")
         try:
-            reply = await self._connect(model).complete(replace(request, max_output_tokens=wanted), on_text)
+            sent = (
+                request if wanted == request.max_output_tokens else replace(request, max_output_tokens=wanted)
+            )
+            reply = await self._connect(model).complete(sent, on_text)
             self.unanswered.clear()
             if reply.tokens and reply.tokens.output:
                 settled = Settled(id, "paid", price.of(reply.tokens), reply.tokens)
@@ -214,6 +218,10 @@ class Meter:
         return reservation.id, grant.amount
 
 
+def _new_id() -> str:
+    return _ids.randbytes(6).hex()
+
+
 def _refused(model: ModelSpec, reason: str) -> ModelError:
     said = f" ({reason})" if reason else ""
     remedy = "Reword the question, or choose another --model."
@@ -231,6 +239,4 @@ def _reservation(model: ModelSpec, info: CallInfo, size: int, wanted: int) -> Re
         # This step will probably add as much as the last one did, and the last call must read that too.
         growth = size - info.measured.tokens if info.measured.tokens else 0
         holdback = price.worst(size + growth, info.closing_tokens)
-    return Reserve(
-        secrets.token_hex(6), info.purpose, costs[0], costs[1], costs[2], holdback, model.name, size
-    )
+    return Reserve(_new_id(), info.purpose, costs[0], costs[1], costs[2], holdback, model.name, size)

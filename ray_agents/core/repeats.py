@@ -25,6 +25,9 @@ async def stuck(agent: Agent) -> bool:
 
 def _repeated_steps(history: Sequence[Message], limit: int) -> int:
     """How many of the last steps made only calls that were made before, and got the same results."""
+    calls = [(call.name, call.arguments) for message in history for call in message.calls]
+    if not calls or calls.count(calls[-1]) == 1:  # as is usual, the last call was new
+        return 0
     results = {message.call_id: message.text for message in history if message.role == "tool"}
     steps = [
         [(call.name, call.arguments, results.get(call.id)) for call in message.calls]

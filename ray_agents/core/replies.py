@@ -46,8 +46,9 @@ def mended(agent: Agent, reply: Reply) -> Message:
             call = replace(call, problem=agent.run.prompt("cut_off"))
         taken.add(call.id)
         schema = schemas.get(call.name, {})
-        calls.append(replace(call, arguments=_decoded(call.arguments, schema, schema)))
-    return replace(message, calls=tuple(calls))
+        arguments = _decoded(call.arguments, schema, schema)
+        calls.append(call if arguments == call.arguments else replace(call, arguments=arguments))
+    return message if message.calls == tuple(calls) else replace(message, calls=tuple(calls))
 
 
 def why_no_answer(agent: Agent, message: Message, truncated: bool) -> str | None:
