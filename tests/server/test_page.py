@@ -6,6 +6,7 @@ import io
 import re
 import socket
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import docx
@@ -14,13 +15,14 @@ from playwright.sync_api import expect, sync_playwright
 
 from ray_agents import Passage, Price, ask, tool
 from ray_agents.core import meter
+from ray_agents.server.page.saved import saved_page
 from ray_agents.testing import ScriptedModel, call
 from tests.documents.samples import at, drawn
 from tests.server.api import ANSWER, QUESTION, RESEARCH, Gate, api_of
 from tests.support.browser import check_accessibility, chromium, page_in
 from tests.support.cli import cli
 from tests.support.model_server import Call, Fail, ModelServer, Silence
-from tests.support.research import by_agent, who
+from tests.support.research import by_agent, open_journal, who
 from tests.support.site import Site, article
 
 pytestmark = pytest.mark.slow
@@ -440,6 +442,13 @@ def test_a_run_over_other_documents_than_the_servers_opens_none_of_them(docs, tm
         run, url = f"/page/runs/{result.run_id}", result.citations[0].url
         assert "Holm" not in api.http.post(f"{run}/source", json={"url": url, "quote": "opened"}).text
         assert api.http.post(f"{run}/document", json={"url": url}).status_code == 404
+
+
+def test_a_saved_page_keeps_the_paths_that_its_answer_is_about(docs):
+    answer = f"Edit {Path.home()}/.profile, as {docs}/bridge.md says."
+    result = ask(QUESTION, model=ScriptedModel([answer]), docs=docs, inline=True)
+    with closing(open_journal()) as journal:
+        assert f"Edit {Path.home()}/.profile, as docs/bridge.md says." in saved_page(result.run_id, journal)
 
 
 def test_a_thousand_live_agents_on_a_phone(page, docs):

@@ -18,7 +18,8 @@ from ray_agents.server.connection import EventStream
 from ray_agents.server.errors import Refusal
 from ray_agents.server.page import Json, page
 from ray_agents.server.page.history import history
-from ray_agents.server.page.saved import saved_page, without_paths
+from ray_agents.server.page.paths import result_without_paths
+from ray_agents.server.page.saved import saved_page
 from ray_agents.server.page.sources import FAR, NEAR, Quote, Sources
 from ray_agents.server.page.view import View
 from ray_agents.server.responses import Stored
@@ -108,7 +109,7 @@ def export(run: Stored, caller: Calling, format: str) -> Response:
     if format == "page":
         data = saved_page(run.id, journal, _docs(caller)).encode()
     elif result := journal.result(run.id):
-        data = to_bytes(without_paths(result, run.spec), format)
+        data = to_bytes(result_without_paths(result, run.spec), format)
     else:
         raise Refusal(409, "That run has no result yet.")
     return Response(data, media_type=_BINARY, headers=_ATTACHMENT)

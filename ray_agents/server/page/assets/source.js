@@ -54,9 +54,10 @@ function drawSource(asked, source, load, problem) {
     h("blockquote", {}, quoteInText(asked, source)),
   );
   if (focused) ($("source-tools").querySelector(`[name="${focused}"]:enabled`) ?? $("source-body")).focus();
-  const marks = [...$("source-body").querySelectorAll(source.page ? ".spot" : "mark")];
-  // A table's header is marked too, but the row is what there is to see.
-  if (marks.length) marks.at(source.page ? -1 : 0).scrollIntoView({ block: "center" });
+  const all = (selector) => [...$("source-body").querySelectorAll(selector)];
+  // A table's header is marked too, but the row, which comes last, is what there is to see.
+  const target = source.page ? all(".spot").at(-1) : (all(".marked").at(-1) ?? all("mark")[0]);
+  if (target) target.scrollIntoView({ block: "center" });
   else $("source-body").scrollTop = 0;
 }
 
