@@ -422,6 +422,8 @@ def test_a_quote_has_its_own_label_and_context_until_its_file_changes(page, docs
         expect(page.locator("#sources b")).to_contain_text(["north/plan.md", "south/plan.md", "secret.md"])
         text = open_source(page, 1).locator("blockquote")
         expect(text.locator("p:has(mark) + p + p")).to_have_text("We hired in 2031.")
+        page.locator("#answer .cite").nth(1).click(force=True)  # beside the open panel
+        expect(text).to_contain_text("The quay is shut.")
 
         expect(open_source(page, 3)).to_contain_text("not among the documents that you can search")
         for url in (secret.as_uri(), f"{docs.as_uri()}/../secret.md"):

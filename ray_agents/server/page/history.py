@@ -37,7 +37,8 @@ def _entries(events: Iterable[ev.Event], with_sources: bool) -> Iterator[Json]:
         return {"title": title, "prose": prose(text, cited), "citations": cited}
 
     def passed_on(title: str, cited: Cited) -> Json:
-        return said(title, cited.text, Evidence(cited.passages))
+        own = Evidence(evidence.passages)  # so that its numbers are those of what it read
+        return said(title, own.adopt(cited.text, Evidence(cited.passages).get), own)
 
     def given(title: str, message: Message) -> Json:
         text = clip(without_passages(message.text).strip(), TEXT_SIZE)

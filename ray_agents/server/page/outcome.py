@@ -43,10 +43,11 @@ def quote_of(passage: Passage, label: str) -> Json:
 def outcome_of(result: Result, progress: Progress, passages: Mapping[Passage, Passage]) -> Json:
     cited = [citation.n for citation in result.citations]
     is_data, backers = result.output is not None, _backers(result, progress)
+    flags = {claim.flag for claim in [*result.statements, *result.table]}  # each is shown in its place
     outcome = {
         "stopped": why_stopped(result.stop_reason) * (result.stop_reason != "answered"),
         "error": result.error,
-        "warnings": result.warnings,
+        "warnings": [text for text in result.warnings if not any(f": {flag}, in " in text for flag in flags)],
         "files": result.files,
         "answer": [["pre", "", result.answer]] if is_data else prose(result.answer, cited, result.statements),
         "cited": cited,
@@ -81,7 +82,10 @@ def _citations(citations: Sequence[Citation], known: Mapping[Passage, Passage]) 
 
 def _claim(claim: Statement | CitedFinding, flag: str) -> Json:
     spans = [{"n": citation.n, "span": _span(citation)} for citation in claim.citations]
-    return {"text": strip_markers(claim.text), "support": claim.support, "flag": flag, "citations": spans}
+    text = strip_markers(claim.text)
+    if getattr(claim, "key", None) is None and "*" in text:
+        text = " ".join(block.text() for block in parse(text, ()))
+    return {"text": text, "support": claim.support, "flag": flag, "citations": spans}
 
 
 def _span(citation: Citation) -> str:

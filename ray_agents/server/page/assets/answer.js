@@ -4,7 +4,7 @@ function showResult(result) {
   const { citations, findings, statements } = result;
   const source = (n) => {
     const { label, quote, span, caveats } = citations[n];
-    const excerpt = h("p", { className: "excerpt" }, (span || quote).replace(/^(#+ .*\n+)+/, ""));
+    const excerpt = h("p", { className: "excerpt" }, gist(span || quote));
     const name = h("b", {}, label, caveats.map((caveat) => tag("doubted", caveat)));
     return h("li", {}, marker(citations[n]), h("div", {}, name, excerpt));
   };
@@ -33,6 +33,12 @@ function showResult(result) {
   fill($("evidence"), section("Findings", others, () => paged("plain", others, finding)));
 }
 
+// A passage without its headings, or a table's last row.
+function gist(text) {
+  const row = text.split("\n").findLast((line) => line.startsWith("|"));
+  return row ? row.split("|").filter((cell) => cell.trim()).join("·") : text.replace(/^(#+ .*\n+)+/, "");
+}
+
 function showDraft(draft, status) {
   const waiting = status === "running" ? "The agents are at work." : "The run stopped before it had one.";
   const text = draft?.length ? prose(draft) : h("p", { className: "faint" }, waiting);
@@ -49,7 +55,8 @@ function section(title, items, content) {
 function tally(statements) {
   const judged = statements.filter((statement) => verdict(statement));
   const kinds = Map.groupBy(judged, ({ flag, support }) => (flag ? "⚠ flagged" : VERDICTS[support].join(" ")));
-  return [...kinds].map(([kind, some]) => kind.replace(" ", ` ${count(some.length)} `)).join(" · ");
+  const commonest = [...kinds].sort(([, a], [, b]) => b.length - a.length);
+  return commonest.map(([kind, some]) => kind.replace(" ", ` ${count(some.length)} `)).join(" · ");
 }
 
 function backing({ agents, agree, differ, disputed }) {

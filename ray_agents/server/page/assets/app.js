@@ -80,10 +80,16 @@ function serve() {
   setTimeout(keepListing, POLL);
 }
 
-for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.onclick = ({ target }) => {
-    if (target === dialog || target.matches(".close")) dialog.close(); // the first is a click beside it
-  };
+// A click beside a panel closes it, and still reaches the citation or agent that it was meant for.
+function closePanel({ target, currentTarget: panel, x, y }) {
+  if (target !== panel && !target.matches(".close")) return;
+  const holds = ({ left, right, top, bottom }) => left <= x && x <= right && top <= y && y <= bottom;
+  const beside = target === panel ? [...document.querySelectorAll("main button:is(.cite, .agent)")] : [];
+  const meant = beside.find((control) => holds(control.getBoundingClientRect()));
+  panel.close();
+  meant?.click();
 }
+
+$("agent").onclick = $("source").onclick = closePanel;
 if (saved) showRun()(saved);
 else serve();

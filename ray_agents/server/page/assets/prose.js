@@ -2,7 +2,7 @@
 
 const TAGS = new Set("p br hr ul ol li em strong s code pre blockquote table tr th td".split(" "));
 const VERDICTS = {
-  supported: ["✓", "supported by its sources"],
+  supported: ["✓", "supported"],
   partial: ["◐", "partly supported"],
   unsupported: ["!", "not supported"],
   contradicted: ["✕", "contradicted"],
@@ -12,9 +12,9 @@ const VERDICTS = {
 // A flag is always spelled out. Any other verdict is a sign, unless it is wanted `inWords`.
 function verdict({ support, flag, citations }, inWords = false) {
   const [sign, words] = VERDICTS[support];
-  if (flag) return tag("verdict doubted", `⚠ ${support === "contradicted" ? "Contradicted: " : ""}${flag}`);
+  if (flag) return tag("verdict doubted", `⚠\u00a0${support === "contradicted" ? "Contradicted: " : ""}${flag}`);
   if (support === "unchecked" && !citations.length) return null; // such as a line that leads into a list
-  if (inWords) return tag(`verdict ${support}`, `${sign} ${words}`);
+  if (inWords) return tag(`verdict ${support}`, `${sign}\u00a0${words}`);
   return h("span", { className: `verdict sign ${support}`, role: "img", ariaLabel: words, title: words }, sign);
 }
 
@@ -35,7 +35,8 @@ function prose(nodes, citations = {}, statements = []) {
       unplaced.delete(statement);
       return verdict(statement);
     }
-    const content = children.map(draw);
+    // A verdict's sign must not start a line.
+    const content = children.map((child, i) => (child === " " && children[i + 1]?.[0] === "mark" ? "\u00a0" : draw(child)));
     if (/^h\d$/.test(name)) return h(name < "h3" ? "h3" : "h4", {}, content);
     if (name === "a") return h("a", { href: value, target: "_blank", rel: "noreferrer" }, content);
     const element = h(TAGS.has(name) ? name : "span", {}, content);

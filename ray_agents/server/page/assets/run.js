@@ -28,7 +28,8 @@ function showRun() {
     );
 
     const notice = noticeOf(update, troubled);
-    if (JSON.stringify(notice) !== lastNotice) fill($("notice"), notice && [h("b", {}, notice[0]), notice[1] && explained(notice[1])]);
+    const [headline, error] = notice ?? [];
+    if (JSON.stringify(notice) !== lastNotice) fill($("notice"), headline && h("b", {}, headline), error && explained(error));
     lastNotice = JSON.stringify(notice);
     $("notice").className = status;
 
@@ -49,7 +50,8 @@ function stateOf({ status, result, requests }, troubled) {
 
 // A headline, and the error behind it.
 function noticeOf({ status, result }, troubled) {
-  if (troubled.length) return [`A model call failed, and is being tried again${troubled.length > 1 ? ` for ${count(troubled.length)} agents` : ""}.`, troubled[0].trouble];
+  const scope = troubled.length > 1 ? ` for ${count(troubled.length)} agents` : "";
+  if (troubled.length) return [`A model call failed, and is being tried again${scope}.`, troubled[0].trouble];
   if (status === "failed") return ["The run failed. A resume keeps what it has paid for.", result.error];
   if (status === "interrupted") return ["The run was interrupted. A resume keeps what it has paid for."];
   if (status === "cancelled") return ["The run was cancelled. What it had found is below."];
