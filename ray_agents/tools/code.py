@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import find_spec
 
 from ray_agents.core.agent import Agent, ToolContext
@@ -25,10 +26,14 @@ _SDK_REMEDIES = {
 }
 
 
+@cache
+def _installed() -> str:
+    return ", ".join(filter(find_spec, _PACKAGES)) or "none"
+
+
 def _guide(run: RunSpec, agent: AgentSpec) -> str:
     backend = run.level.sandbox
-    packages = ", ".join(filter(find_spec, _PACKAGES)) or "none"
-    language = run.prompt(f"sandbox_{backend}", modules=MODULES, packages=packages)
+    language = run.prompt(f"sandbox_{backend}", modules=MODULES, packages=_installed())
     limits = {"seconds": LIMITS[backend].seconds, "shown": LIMITS[backend].shown}
     guide = run.prompt("sandbox", language=language, modules=MODULES, agent=agent.id, **limits)
     # A prompt with no place for the language was written for Monty.
