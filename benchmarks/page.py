@@ -23,7 +23,8 @@ from tests.support.browser import browser_page
 AGENTS, ROWS, PATIENCE = 1000, 5000, 600_000
 
 RECORD = f"""
-url = search.web_many(["Pier"])[0].result[0]["url"].split("#")[0]
+everywhere = [f"Pier {{n}} {{n * 7919 % 10007}}" for n in list(range(0, {ROWS}, 25)) + [{ROWS - 1}]]
+url = search.web_many(everywhere)[0].result[0]["url"].split("#")[0]
 quote = lambda n: {{"url": url, "text": f"| Pier {{n}} | {{n * 7919 % 10007}} |"}}
 row = lambda n: {{"key": f"Pier {{n}}", "fields": {{"metres": n * 7919 % 10007}}, "quotes": [quote(n)]}}
 record_rows([row(n) for n in range({ROWS})])
@@ -66,7 +67,8 @@ def main():
             page.locator("#answer").wait_for(timeout=PATIENCE)
         with api_of([call("run_code", code=RECORD), "Done."], docs=table) as api:
             start(api, effort="xhigh")
-            expect(page.locator("#table")).to_contain_text(f"of {ROWS:,}", timeout=PATIENCE)
+            page.locator("#table").wait_for(timeout=PATIENCE)
+            expect(page.locator("#table h2")).to_contain_text(f"{ROWS:,}")
             with timed(page, f"{ROWS:,} rows: opening the run"):
                 page.reload()
                 page.locator("#table").wait_for(timeout=PATIENCE)

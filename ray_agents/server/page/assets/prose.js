@@ -35,8 +35,8 @@ function prose(nodes, citations = {}, statements = []) {
       unplaced.delete(statement);
       return verdict(statement);
     }
-    // A verdict's sign must not start a line.
-    const content = children.map((child, i) => (child === " " && children[i + 1]?.[0] === "mark" ? "\u00a0" : draw(child)));
+    if (name === "nobr") return h("span", { className: "nobr" }, children.map(draw));
+    const content = unbroken(children).map(draw);
     if (/^h\d$/.test(name)) return h(name < "h3" ? "h3" : "h4", {}, content);
     if (name === "a") return h("a", { href: value, target: "_blank", rel: "noreferrer" }, content);
     const element = h(TAGS.has(name) ? name : "span", {}, content);
@@ -51,6 +51,16 @@ function prose(nodes, citations = {}, statements = []) {
   const rest = [...unplaced].filter((statement) => statement.flag || statement.citations.length);
   const item = (statement) => h("li", {}, statement.text, markers(statement, citations), " ", verdict(statement));
   return h("div", { className: "prose" }, blocks, rest.length > 0 && paged("plain", rest, item));
+}
+
+// Binds a marker to the full stop after it, and a verdict to both, so that neither starts a line.
+function unbroken(nodes) {
+  const bound = [];
+  nodes.forEach((node, i) => {
+    if (/^[.,;:]$/.test(node) && bound.at(-1)?.[0] === "cite") bound.push(["nobr", "", bound.pop(), node]);
+    else bound.push(node === " " && nodes[i + 1]?.[0] === "mark" ? "\u00a0" : node);
+  });
+  return bound;
 }
 
 const MOST_MARKERS = 12; // of one finding
