@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ray_agents.core.evidence import Passage
 from ray_agents.core.text import byte_size
@@ -64,6 +65,21 @@ def cut(blocks: Sequence[Block], url: str, title: str) -> Iterator[Passage]:
             rows = _numbers(numbered, start, end, "line" if first.kind == "code" else "row")
             where = ", ".join(filter(None, (place, rows)))
             yield Passage(address, title, piece, context.strip(), where, first.ocr)
+
+
+def narrowed(passage: Passage, piece: str) -> Passage:
+    """The passage cut down to `piece`. If that starts inside a table, the table's top joins its context."""
+    above = passage.text[: passage.text.find(piece)].split("\n\n")
+    top = []
+    if piece.startswith("|") and (len(above) > 1 or "\n|" not in f"\n{passage.context}"):
+        *paragraphs, rows = above
+        top = [
+            text for text in paragraphs[-2:] if len(text) <= _MAX_CAPTION and not text.startswith(("#", "|"))
+        ]
+        top += [row for row in rows.splitlines() if row.startswith("|")][:1]
+    known = passage.context.split("\n")
+    context = "\n".join([*known, *(line for line in top if line not in known)])
+    return replace(passage, text=piece, context=context.strip())
 
 
 def _groups(blocks: Iterable[Block]) -> Iterator[list[Block]]:

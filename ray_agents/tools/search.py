@@ -12,6 +12,7 @@ from ray_agents.core.specs import AgentSpec, Filters, RunSpec
 from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import tool
 from ray_agents.core.tool_output import ToolOutput
+from ray_agents.documents.passages import narrowed
 from ray_agents.documents.ranking import snippet
 from ray_agents.documents.retriever import DocumentQuery, conditions
 from ray_agents.web.backends import Hit, Query
@@ -199,7 +200,7 @@ def _fit(agent: Agent, query: str, passages: list[Passage], used: int) -> tuple[
     chosen: dict[Passage, None] = {}
     for passage in passages:
         if estimate_tokens(passage.text) > longest and not agent.sees(passage):
-            passage = replace(passage, text=snippet(query, passage.text, longest))
+            passage = narrowed(passage, snippet(query, passage.text, longest))
         known = next((p for p in seen if p.url == passage.url and passage.text in p.text), None)
         cost = 0 if known else estimate_tokens(f"{render([(9999, passage)])}\n\n")
         if used + cost <= budget or known or not chosen:

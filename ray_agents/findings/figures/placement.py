@@ -45,14 +45,24 @@ def _other_clause(stated: Mention, others: Sequence[Mention], places: list[Menti
 
 def _other_row(stated: Mention, places: list[Mention], source: Source) -> str:
     said = _keywords(stated.line)
-    if any(said & _keywords(known.line) or not _label(known) for known in places):
+    if not all(map(_label, places)):
         return ""
+    related = any(said & _keywords(known.line) for known in places)
     for known in source.mentions:
         label = {*terms(_label(known))} - STOP_WORDS
-        fits = known.tabular and label <= said and 2 * len(label) >= max(1, len(said))
+        if related:  # "total current liabilities" has the words of "Total liabilities", and names another row
+            longer = all(_keywords(_label(place)) < label and not _names(stated, place) for place in places)
+            fits = known.tabular and longer and _names(stated, known)
+        else:
+            fits = known.tabular and label <= said and 2 * len(label) >= max(1, len(said))
         if fits and len(figures(known.line)) == len(figures(places[0].line)):  # so of the same table
             return f'{stated.figure.written} is in the row "{_label(places[0])}", not "{_label(known)}"'
     return ""
+
+
+def _names(stated: Mention, row: Mention) -> bool:
+    """Whether the statement has the row's label, word for word."""
+    return f" {' '.join(terms(_label(row)))} " in f" {' '.join(terms(stated.line))} "
 
 
 def _other_sign(stated: Mention, places: list[Mention]) -> str:
