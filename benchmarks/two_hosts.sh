@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Run a command on a Ray cluster of two hosts, made with `ray start` as the cluster guide says.
 #
-#     sudo env PATH="$PWD/.venv/bin:$PATH" benchmarks/two_hosts.sh ray-agents ask "…" --address auto
+#     sudo env PATH="$PWD/.venv/bin:$PATH" benchmarks/two_hosts.sh ray-agents doctor --address auto
 #
 # The hosts are Linux namespaces that are joined by one link and have no route out. The command runs on the
 # head. The worker sees the current folder and RAY_AGENTS_HOME as empty, unless the code is installed there.
+# `ray start` looks for a route to a public DNS server, to learn its own address. Here it finds none, and warns.
 # Everything ends with the namespaces.
 set -euo pipefail
 
