@@ -1,5 +1,6 @@
 """Reading many files on all cores, in other processes, so that a hang or a crash costs only one file."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -193,6 +194,7 @@ def serve() -> None:
     """The reading process. It ends when its input does."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a reader may print
+    gc.set_threshold(50_000, 20, 20)  # a long PDF is a million small objects, and none is garbage
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         request, seconds = pickle.load(sys.stdin.buffer)
         watchdog.start(seconds)

@@ -32,7 +32,8 @@ async def merge_and_answer(tree: AgentTree) -> Report:
     [report] = await tree.wait(USER, Wait(agents=(state.effects[ANSWER],)))
     if not report.written:
         findings, _ = await asyncio.to_thread(merged_findings, state)
-        report = replace(report, answer=list_findings(findings, report.stop_reason))
+        if findings or not report.answer.passages:  # else the merger's own are all that there is
+            report = replace(report, answer=list_findings(findings, report.stop_reason))
     return with_limit_reached(tree, report)
 
 

@@ -19,9 +19,12 @@ from tests.catalog.pins import meaning, missing
 from tests.support.research import research
 
 PINNED = Path(__file__).with_name("pinned")
+SHIPPED = prompt_sets.FOLDER.with_name("levels.d")
 
 
-@pytest.mark.parametrize("pin", sorted(path.stem for path in PINNED.glob("*.json")))
+@pytest.mark.parametrize(
+    "pin", sorted({path.stem for path in (*PINNED.glob("*.json"), *SHIPPED.glob("*.toml"))})
+)
 async def test_a_shipped_version_never_changes(pin):
     """If this fails, put your change in a new version. A field that is added later is no change."""
     assert missing(await meaning(pin), json.loads((PINNED / f"{pin}.json").read_text())) == []

@@ -171,7 +171,7 @@ async def test_ablation_finds_the_skill_that_matters(docs):
     assert changes.pop("without skill multi-hop") == (6, -1)
     assert set(changes.values()) == {(10, 0)} and set(changes) == {
         "all skills preloaded",
-        *(f"without {name}" for name in ("compaction", "reminders", "extraction")),
+        *(f"without {name}" for name in ("compaction", "reminders", "extraction", "caching")),
         *(f"medium {change}" for change in ("max_steps=7", "max_steps=30")),
         *(f"medium {change}" for change in ("search_tokens=2000", "search_tokens=8000")),
     }

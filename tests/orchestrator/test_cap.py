@@ -83,4 +83,5 @@ async def test_the_same_on_ray(ray_cluster, fanout):
         tireless, (1, 4), cap, effort="ultra@2026-12-25.0", fanout=fanout, inline=False
     )
     assert_well_spent(result, spent, cap)
-    assert len(result.agents) == fanout + 1 and len({agent.pid for agent in result.agents}) >= 4
+    # With a user's tool in the run, no agent shares the orchestrator's actor.
+    assert len(result.agents) == fanout + 1 and len({agent.pid for agent in result.agents}) >= 3

@@ -290,3 +290,9 @@ async def test_the_same_code_finds_its_agents_again_after_a_resume(docs):
         assert await team.spawn("When?") == "researcher-1"
         result = await team.merge()
     assert (result.answer, len(model.requests)) == ("It opened in 1932 [1].", 3)
+
+
+async def test_what_only_the_merger_retrieved_is_kept_when_it_writes_nothing(docs):
+    script = by_agent(researcher=[""], merger=[call("search", query="Ness Bridge"), ""])
+    result = await research(script, docs=docs, effort="ultra")
+    assert result.stop_reason == "stalled" and "1932" in result.answer and result.citations

@@ -72,7 +72,7 @@ async def test_an_outline_leads_to_a_section(docs):
         "## Pay",
         "Table: Rates by grade, in euros: Grade | Hourly rate",
     ]
-    assert "28 days" in section and "Under: Handbook > Leave > Carrying over" in section
+    assert "28 days" in section and "Under: Handbook > Leave\n[2] ### Carrying over" in section
     assert "Pilot" not in section and "No heading is called 'Pensions'" in none
     assert result.citations[0].quote.endswith("Five days may be carried over.")
 

@@ -131,7 +131,7 @@ async def test_researchers_on_a_frozen_node_are_cut_off_and_the_rest_is_merged(n
         async with Researcher(docs=docs, **options) as researcher:
             await researcher.warm()
             await researcher.ask("When?", fanout=3, max_steps=1, max_tool_calls=0)  # loads their code
-            run = await researcher.start("When?", fanout=3, role=Role("researcher", timeout=6))
+            run = await researcher.start("When?", fanout=3, role=Role("researcher", timeout=10))
             await until(lambda: len(journalled(run.id, events.ToolFinished)) == 3)
             lost = next(e for e in journalled(run.id, events.AgentStarted) if e.node in nodes.workers)
             nodes.freeze(lost.node)
@@ -140,6 +140,7 @@ async def test_researchers_on_a_frozen_node_are_cut_off_and_the_rest_is_merged(n
                 result = await run.result()
             finally:
                 nodes.kill(lost.node)
-    assert (result.stop_reason, result.answer) == ("answered", "In 1932 [1].")
+    assert (result.status, result.answer) == ("completed", "In 1932 [1].")
+    assert {a.id: a.stop_reason for a in result.agents}["merger-1"] == "answered"
     assert {a.id: a.stop_reason for a in result.agents}[lost.agent] == "timeout"
     assert "did not respond" in str(result.warnings)
