@@ -43,7 +43,8 @@ def quote_of(passage: Passage, label: str) -> Json:
 def outcome_of(result: Result, progress: Progress, passages: Mapping[Passage, Passage]) -> Json:
     cited = [citation.n for citation in result.citations]
     is_data, backers = result.output is not None, _backers(result, progress)
-    flags = {claim.flag for claim in [*result.statements, *result.table]}  # each is shown in its place
+    # Each flag is shown in its place, and so not among the warnings.
+    flags = {stated.flag for stated in result.statements} | {row.flag for row in result.table}
     outcome = {
         "stopped": why_stopped(result.stop_reason) * (result.stop_reason != "answered"),
         "error": result.error,
