@@ -21,7 +21,7 @@ async def test_from_a_question_to_the_row_on_a_pdfs_page_and_an_agents_history(d
             assert await page.ask("#title") == QUESTION
             assert "19" in await page.ask("#answer .verdict.doubted")
 
-            await page.click("#answer .cite:first-of-type")
+            await page.click("#answer .cite", first=True)
             corner = "[it.offsetLeft, it.offsetTop].map((at) => (600 * at) / it.offsetParent.offsetWidth)"
             assert await page.ask(".spot", corner) == pytest.approx(ROW_CORNER, abs=4)
             assert await page.ask(".printed img", "it.naturalWidth") > 0

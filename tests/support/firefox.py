@@ -38,10 +38,11 @@ class Firefox:
     async def goto(self, url):
         await self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
 
-    async def ask(self, selector, script="it.textContent"):
-        """What `script` makes of `it`, the last element that matches, once there is one that is shown."""
+    async def ask(self, selector, script="it.textContent", first=False):
+        """What `script` makes of `it`, the last (or `first`) element that matches, once one is shown."""
         found = f"[...document.querySelectorAll({json.dumps(selector)})].filter((it) => it.checkVisibility())"
-        expression = f"JSON.stringify({found}.slice(-1).map((it) => {script}))"
+        one = "slice(0, 1)" if first else "slice(-1)"
+        expression = f"JSON.stringify({found}.{one}.map((it) => {script}))"
         options = {"target": {"context": self.context}, "awaitPromise": False}
         with anyio.fail_after(60):
             while True:
@@ -50,8 +51,9 @@ class Firefox:
                     return values[0]
                 await anyio.sleep(0.1)
 
-    async def click(self, selector):
-        box = await self.ask(selector, "(it.scrollIntoView({ block: 'center' }), it.getBoundingClientRect())")
+    async def click(self, selector, first=False):
+        place = "(it.scrollIntoView({ block: 'center' }), it.getBoundingClientRect())"
+        box = await self.ask(selector, place, first)
         move = {"type": "pointerMove", "x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         await self._act(
             "pointer", [move, *({"type": f"pointer{way}", "button": 0} for way in ("Down", "Up"))]
