@@ -149,8 +149,11 @@ def actors(given, folder):
         await asyncio.gather(*map(work, range(20)))
         return str(4 * len(queries) / (time.perf_counter() - began))
 
+    def script(request):
+        return request.messages[-1].text if request.messages[1:] else call("many_searches")
+
     async def rate(count):
-        model = ScriptedModel([call("many_searches"), lambda request: request.messages[-1].text])
+        model = ScriptedModel(script)
         async with Researcher(
             model=model, docs=docs, tools=[many_searches], search_actors=count
         ) as researcher:
