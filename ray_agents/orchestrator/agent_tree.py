@@ -34,6 +34,7 @@ class AgentTree:
         self.children: defaultdict[str, list[str]] = defaultdict(list)
         self.running: defaultdict[str, set[str]] = defaultdict(set)  # children, by parent
         self.closed = False
+        self.next_deadline = 0.0  # none can pass before this time of day
         self._changed: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         for id, agent in self.agents.items():
             self.children[agent.spec.parent].append(id)
@@ -163,6 +164,7 @@ class AgentTree:
 
     def _start(self, spec: AgentSpec) -> None:
         self.running[spec.parent].add(spec.id)
+        self.next_deadline = 0.0
         self.scheduler.start(spec.id)
 
     def _end(self, report: Report) -> None:

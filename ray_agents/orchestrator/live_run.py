@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from typing import Any
 
 import anyio
@@ -65,9 +66,11 @@ class LiveRun:
         for id in self.tree.at_work():
             self.scheduler.stop(id)
 
-    def check(self) -> None:
-        """Called a few times a second."""
-        if not self.tree.closed and not self.state.progress.stopped:
+    def check(self, now: float) -> None:
+        """Called a few times a second for every run, so there is usually nothing to do."""
+        progress = self.state.progress
+        due = now >= self.tree.next_deadline or progress.request_ids
+        if due and not self.tree.closed and not progress.stopped:
             self._inputs.check()
             self._check_deadlines()
 
@@ -76,10 +79,11 @@ class LiveRun:
         now, timeout = self.state.progress.clock(), self.state.run.level.limits.timeout or math.inf
         if now > timeout + GRACE:
             self._in_time.cancel()
-        for id in self.tree.at_work():
-            agent = self.tree.agents[id]
-            deadline = math.inf if agent.spec.deadline is None else agent.spec.deadline
-            if not agent.report and deadline < timeout and now > deadline + AGENT_GRACE:
+        agents = {id: self.tree.agents[id] for id in self.tree.at_work()}
+        deadlines = {id: a.spec.deadline for id, a in agents.items() if a.spec.deadline is not None}
+        self.tree.next_deadline = time.time() + min([timeout, *deadlines.values()]) - now
+        for id, deadline in deadlines.items():
+            if not agents[id].report and deadline < timeout and now > deadline + AGENT_GRACE:
                 self._warn_if_silent(id)
                 self.tree.time_out(id)
 

@@ -4,6 +4,7 @@ It knows nothing of Ray. `runtime` puts it in an actor, or uses it as it is for 
 """
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -311,8 +312,9 @@ class Orchestrator:
         slots, placements = self._shared.slots, self._shared.placements
         while True:
             await asyncio.sleep(WATCH)
+            now = time.time()
             for entry in self._runs.values():
-                entry.run.check()
+                entry.run.check(now)
             if self._runs:
                 slots.check()
             for slot in [slot for slot in slots.workers if slot.silence > SLOW]:
