@@ -52,7 +52,7 @@ class HttpClient:
         import aiohttp
 
         if self._session is None:
-            pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=30, ssl=trusted_certificates())
+            pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=30)
             self._session = aiohttp.ClientSession(
                 connector=pool, cookie_jar=aiohttp.DummyCookieJar(), skip_auto_headers=_NOT_SENT
             )
@@ -64,13 +64,16 @@ class HttpClient:
         try:
             if origin not in self._proxies:
                 self._proxies[origin] = proxy_for(target)
+            proxy = self._proxies[origin]
+            encrypted = "https" in (target.scheme, proxy and proxy.scheme)  # the store is slow to load
             async with self._session.request(
                 "GET" if body is None else "POST",
                 target,
                 headers=headers,
                 data=body,
                 allow_redirects=False,
-                proxy=self._proxies[origin],
+                ssl=trusted_certificates() if encrypted else True,
+                proxy=proxy,
                 timeout=_timeout(None if patient else self._silence),
             ) as response:
                 if doubted and response.headers.get("server") != "llama.cpp":

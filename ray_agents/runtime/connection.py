@@ -31,6 +31,8 @@ PRIVATE = {
 # Ray promises none of these, which is why pyproject.toml allows only the minor version that is tested.
 _PRIVATE_NAMES = (
     "ray._private.node:Node.start_api_server",
+    "ray._private.node:Node.start_monitor",
+    "ray._private.node:Node.start_log_monitor",
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
     "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
     "ray._private.worker:print_to_stdstream",
@@ -108,7 +110,10 @@ def loopback_only() -> Iterator[None]:
         hook = uv.lower() in ("1", "true")
         stack.enter_context(_replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", hook))
         # The API server asks three clouds' metadata addresses where it is, and no setting stops that.
-        stack.enter_context(_replaced(node.Node, "start_api_server", lambda *_, **__: None))
+        # The monitors, of the autoscaler and of actors' output, each take a second of CPU to start.
+        unused = ["start_api_server", "start_monitor", *["start_log_monitor"] * (wanted_level() is None)]
+        for name in unused:
+            stack.enter_context(_replaced(node.Node, name, lambda *_, **__: None))
         yield
 
 

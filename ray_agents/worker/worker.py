@@ -8,7 +8,6 @@ from itertools import count
 from typing import Any, Protocol, TypeVar
 
 import anyio
-import structlog
 
 from ray_agents import protocol
 from ray_agents.core import events as ev
@@ -16,7 +15,7 @@ from ray_agents.core.agent import Agent
 from ray_agents.core.errors import describe
 from ray_agents.core.evidence import Cited
 from ray_agents.core.host import Ask, Finish
-from ray_agents.core.log import log
+from ray_agents.core.log import log, log_context
 from ray_agents.core.loop import run_agent
 from ray_agents.core.resources import Resources
 from ray_agents.core.result import Report
@@ -130,7 +129,7 @@ class Worker:
 
     async def _run(self, start: protocol.StartAgent, job: _Job, builder: AgentBuilder) -> None:
         id, host = start.spec.id, AgentChannel(self._channel, start.epoch)
-        structlog.contextvars.bind_contextvars(run_id=start.run, agent_id=id)
+        log_context.set({"run_id": start.run, "agent_id": id})
         host.emit(ev.AgentStarted(self._node, os.getpid()))
         log.info("agent started", resumed=bool(start.past))
         with job.scope:
