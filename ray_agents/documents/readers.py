@@ -20,7 +20,7 @@ from ray_agents.documents import ocr
 from ray_agents.documents.document import Document, Reader, clean
 from ray_agents.documents.formats.common import contents, suffix_by_content
 
-VERSION = 6  # raise it when a reader's text or the cutting of passages changes
+VERSION = 7  # raise it when a reader's text or the cutting of passages changes
 ENTRY_POINTS = "ray_agents.readers"
 _MAX_TITLE = 200
 

@@ -195,6 +195,18 @@ def test_headings_are_known_by_their_type():
     assert contexts == ["Lights > Port Ness", "Lights > Skerry", "Boats"]
 
 
+def test_a_title_that_is_bookmarked_twice_has_each_of_its_levels():
+    outline = [
+        "<</First 7 0 R/Last 9 0 R/Count 3>>",
+        "<</Title(Lamps)/Parent 6 0 R/Next 9 0 R/First 8 0 R/Last 8 0 R/Count 1/Dest[10 0 R/Fit]>>",
+        "<</Title(Fuel)/Parent 7 0 R/Dest[10 0 R/Fit]>>",
+        "<</Title(Fuel)/Parent 6 0 R/Dest[14 0 R/Fit]>>",
+    ]
+    pages = "Lamps\nFuel\nThey burn oil.", "They are lit at dusk.", "Fuel\nIt comes by boat."
+    document = read("a.pdf", pdf(*pages, catalog="/Outlines 6 0 R", more=outline))
+    assert [p.context for p in document.passages] == ["Lamps > Fuel", "Lamps > Fuel", "Fuel"]
+
+
 def test_a_bookmark_marks_a_heading_in_plain_type():
     first, second = "The lamp of the lighthouse at Port Ness was lit for the", "first time in 1862."
     document = read("a.pdf", pdf("", f"2.1 The lamp\n{first}\n{second}", title="Lights", bookmark="The lamp"))

@@ -54,4 +54,4 @@ def _blocks(data: bytes, name: str) -> list[Block]:
         box = (0, 0, picture.width * scale, picture.height * scale)
         pages.append(PrintedPage((number + 1) * (count > 1), box, lines, ocr=True))
         watchdog.progress()
-    return page_blocks(pages, {})
+    return page_blocks(pages)

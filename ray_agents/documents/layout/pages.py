@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from ray_agents.core.text import CJK
 from ray_agents.documents.blocks import Block, Kind, is_figure
@@ -34,14 +35,22 @@ class PrintedPage:
     ocr: bool = False
 
 
-def page_blocks(pages: list[PrintedPage], bookmarks: Mapping[str, int]) -> list[Block]:
-    """`bookmarks` gives the level of each heading that the file lists."""
+class Bookmark(NamedTuple):
+    title: str
+    level: int
+    page: int | None
+
+
+def page_blocks(pages: list[PrintedPage], bookmarks: Sequence[Bookmark] = ()) -> list[Block]:
     body = _body_type(pages)
     running = running_lines(
         [(page.number, page.box[1], page.box[3], page.lines) for page in pages], body.size
     )
     stamps = Counter(note for page in pages for note in page.notes)
-    marked = {_letters(title): level for title, level in bookmarks.items() if _letters(title)}
+    levels: dict[int | None, dict[str, int]] = defaultdict(dict)  # by page: a title may recur at any level
+    for bookmark in bookmarks:
+        if letters := _letters(bookmark.title):
+            levels[bookmark.page][letters] = bookmark.level
     blocks: list[Block] = []
     styles: dict[int, Style] = {}
     last_table: tuple[int, Table] | None = None
@@ -51,6 +60,8 @@ def page_blocks(pages: list[PrintedPage], bookmarks: Mapping[str, int]) -> list[
         )
         lines = [line for line in page.lines if id(line) not in running] or page.lines
         opening = len(blocks)
+        # A bookmark may point at the foot of the page before.
+        marked = levels[None] | levels[page.number - 1] | levels[page.number]
         parts = list(_parts(lines, page.rules, body, marked))
         for part in parts:
             if isinstance(part, Table):

@@ -15,7 +15,7 @@ from ray_agents.documents.formats.pdf.annotations import annotations
 from ray_agents.documents.formats.pdf.words import Box, PageContent, letters, lies_in, page_content
 from ray_agents.documents.layout.columns import reading_order
 from ray_agents.documents.layout.lines import Type, Word
-from ray_agents.documents.layout.pages import PrintedPage, page_blocks
+from ray_agents.documents.layout.pages import Bookmark, PrintedPage, page_blocks
 
 MAX_PAGES = 5000
 MAX_SCANS_FETCHED = 10  # pages of a download that go to OCR, while an agent waits
@@ -59,11 +59,16 @@ def _document(pdf: Any, name: str) -> Document:
         warnings.append(f"{name} has damaged pages, which were not read ({ocr.page_list(damaged)}).")
     if pdf.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
         warnings.append(f"{name} is an XFA form, whose fields were not read: print it to a new PDF.")
-    blocks = page_blocks(pages, {mark.get_title(): mark.level + 1 for mark in pdf.get_toc()})
+    blocks = page_blocks(pages, [*map(_bookmark, pdf.get_toc())])
     said = pdf.get_metadata_dict()
     return Document(
         blocks, own_title(said["Title"]), metadata(said["CreationDate"], said["Author"]), warnings
     )
+
+
+def _bookmark(mark: Any) -> Bookmark:
+    index = target.get_index() if (target := mark.get_dest()) else None
+    return Bookmark(mark.get_title(), mark.level + 1, None if index is None else index + 1)
 
 
 def _page(page: Any, number: int, form: Any, may_scan: bool) -> tuple[list[PrintedPage], bool]:
