@@ -79,6 +79,9 @@ def question_sets(data, manuals):
     )
     yield QuestionSet("manuals, questions", manuals, questions, "question", has_phrase)
     yield QuestionSet("manuals, keywords", manuals, questions, "query", has_phrase)
+    more = load(Path(__file__).parent / "data/manual-questions.jsonl")
+    yield QuestionSet("manuals, more questions", manuals, more, "question", has_phrase)
+    yield QuestionSet("manuals, more keywords", manuals, more, "query", has_phrase)
     for name in ("hotpotqa", "musique"):
         folder = data / name
         yield QuestionSet(name, folder / "corpus.jsonl", load(folder / "tasks.jsonl"), "question", id_recall)
@@ -130,7 +133,7 @@ def main():
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         home = given.home or Path(temporary)
-        print(f"{'':20}{'release':14}{'plain BM25':14}{'by words':14}with models")
+        print(f"{'':25}{'release':14}{'plain BM25':14}{'by words':14}with models")
         for questions in question_sets(given.data, given.manuals):
             if given.only in questions.name:
                 ours = command_line(questions, home)
@@ -141,7 +144,7 @@ def main():
                     given.models and command_line(questions, home, *MODELS),
                 ]
                 cells = (f"{figure(questions, results) if results else '-':14}" for results in columns)
-                print(f"{questions.name:20}{''.join(cells)}", flush=True)
+                print(f"{questions.name:25}{''.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

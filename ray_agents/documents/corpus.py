@@ -21,8 +21,11 @@ _BY_NAME, _COMMON_NAME = 25, 600  # passages: taken for the names in one match, 
 _EXACT = 20_000  # passages; among more, the nearest vectors are found by the approximate index
 
 
-_SELECT = """SELECT passages.id, file, url || fragment AS url, documents.title, text, context, place, ocr,
-passages.key, title_terms, context_terms, text_terms, documents.passages AS size FROM {}
+# A document with sections, such as a manual's page, is no single entry unless it is tiny.
+_IS_SHORT = f"""CASE WHEN documents.passages > {SHORT_DOCUMENT} THEN 0 WHEN documents.passages <= 2 THEN 1
+ELSE (SELECT min(context) = max(context) FROM passages AS own WHERE own.document = documents.id) END"""
+_SELECT = f"""SELECT passages.id, file, url || fragment AS url, documents.title, text, context, place, ocr,
+passages.key, title_terms, context_terms, text_terms, {_IS_SHORT} AS short FROM {{}}
 JOIN documents ON document = documents.id JOIN files ON file = files.id"""
 PASSAGES = _SELECT.format("passages")
 _IN = "IN (SELECT value FROM json_each(?))"
@@ -137,7 +140,7 @@ class IndexCorpus:
                 row["text_terms"],
                 row["file"],
                 row["key"],
-                row["size"] <= SHORT_DOCUMENT,
+                bool(row["short"]),
             )
             for row in rows
         ]

@@ -9,10 +9,11 @@ a rare name with one that does. So those are also scored in pairs. That is the s
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from heapq import nlargest
 from itertools import dropwhile, islice, pairwise
 from typing import Protocol
 
@@ -26,10 +27,12 @@ from ray_agents.documents.terms import STOP_WORDS, context_terms, keywords, name
 _K1, _B = 1.2, 0.75  # BM25's usual saturation and length correction
 _OPENING = 8  # a passage's first terms, which usually say what it is about
 _PROMINENT = 2  # in a short document, a term in the title or the opening counts as this many more
-_TITLE, _CONTEXT = 0.8, 0.7  # one in the title of a long document, and in a passage's context
+_TITLE, _CONTEXT = 0.8, 1.0  # one in the title of a long document, and in a passage's context
 _PHRASE = 0.15  # for two of the query's terms side by side, as a share of the commoner one's weight
+_PHRASE_IN_CONTEXT = 0.75  # the same in a heading or a caption, which says what the passage is
 _HEADING = 0.5  # for a heading that the query repeats, as a share of its terms' weight
 _SECTION = 0.2  # for the terms that another passage under the same heading matches better
+_DOCUMENT = 0.25  # the share of a score that comes from the three best matches in its document
 _NAMED = 1.0  # for a sure name of its document, as a share of the best score by words
 _MEANING = 1.0  # for the closest vector, likewise
 _SAME_PAGE = 0.9  # what is left of a score for each better passage on its page
@@ -41,6 +44,7 @@ _MAX_TERMS = 40
 _MAX_NAMES = 30
 _LEAST_COPY = 12  # terms; fewer are the same by chance
 _FIGURE_OR_WORD = re.compile(r"[-−(]?\d(?:[\d.,]*\d)?|[^\W\d_]+|[<>≤≥%$€£]")
+_NUMBER = re.compile(r"(?<!\S)\d+ ?")
 _QUALIFIER = re.compile(r"[(,].*")
 
 
@@ -68,6 +72,11 @@ class Entry:
             return subject_of(self.passage.title)
         first = next(names(self.passage.text), "")
         return first if _holds(" ".join(self.opening), first) else ""
+
+    @cached_property
+    def length(self) -> int:
+        """A table's figures do not dilute its words, so in a long document they are not counted."""
+        return len(self.body if self.short else _NUMBER.sub("", self.body))
 
     @cached_property
     def padded(self) -> str:
@@ -167,7 +176,7 @@ class _Query:
         held = [term for term in self.weights if f" {term} " in entry.padded]
         if not held:
             return {}
-        damping = _K1 * (1 - _B + _B * len(entry.body) / length)
+        damping = _K1 * (1 - _B + _B * entry.length / length)
         body, title, context = entry.body.split(), entry.title.split(), entry.context.split()
         named = entry.subject.split() if entry.short and _holds(" ".join(self.asked), entry.subject) else []
         scores = {}
@@ -180,7 +189,8 @@ class _Query:
             scores[term] = self.weights[term] * (n * (_K1 + 1) / (n + 1) + (term in named))
         for phrase, weight in self.phrases.items():
             if f" {phrase} " in entry.padded:
-                scores[phrase] = _PHRASE * weight
+                in_context = f" {phrase} " in f" {entry.context} "
+                scores[phrase] = (_PHRASE_IN_CONTEXT if in_context else _PHRASE) * weight
         return scores | {"": _HEADING * self.context_score(entry.context)}
 
     def _context_score(self, context: str) -> float:
@@ -199,20 +209,25 @@ class _Scores:
 
     def __init__(self, query: _Query, corpus: Corpus, pool: Collection[Entry]) -> None:
         self._prior = query.named.files
-        length = 1 + sum(len(entry.body) for entry in pool) / max(1, len(pool))
+        length = 1 + sum(entry.length for entry in pool) / max(1, len(pool))
         self.match = cache(lambda entry: query.match(entry, length))
         self.of = cache(self._score)
         self._top = max((sum(self.match(entry).values()) for entry in pool), default=0) or 1
         self._meaning = _scaled(corpus.similarities(pool))
         self._sections: dict[tuple[int, str], dict[str, float]] = {}
+        totals: dict[int, list[float]] = defaultdict(list)
         for entry in pool:
+            totals[entry.file].append(sum(self.match(entry).values()))
             best = self._sections.setdefault((entry.file, entry.context), {})
             best |= {term: n for term, n in self.match(entry).items() if n > best.get(term, 0)}
+        self._documents = {file: sum(nlargest(3, scores)) / 3 for file, scores in totals.items()}
 
     def _score(self, entry: Entry) -> float:
         score = sum((match := self.match(entry)).values())
         if entry.context and not entry.short:
             score += _SECTION * _gain(self._sections[entry.file, entry.context], match)
+        if score and not entry.short:
+            score += _DOCUMENT * (self._documents[entry.file] - score)
         shares = _MEANING * self._meaning.get(entry, 0) + _NAMED * self._prior.get(entry.file, 0)
         return score + self._top * shares
 

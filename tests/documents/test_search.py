@@ -67,6 +67,16 @@ def test_the_second_hop_works_within_one_page():
     assert sorted(order) == list(range(32))
 
 
+def test_a_table_under_the_heading_asked_for_comes_before_text_that_mentions_it(write, documents):
+    rows = "".join(f"| Boat {n} | {n},204,517 | {n},911,030 |\n" for n in range(25))
+    table = f"## Port of Ness and Outlying Piers Annual Catch Record At Year End\n\n| | A | B |\n{rows}"
+    mention = "See the annual catch record, since the annual catch record lists each boat."
+    notes = (f"## Note {n}\n\n{mention} Note {n} adds this." for n in range(8))
+    others = (f"## Tide {n}\n\nHigh water came at hour {n}." for n in range(40))
+    write("port.md", "\n\n".join([*notes, table, *others]))
+    assert "| Boat 0 |" in documents.search("annual catch record", 1)[0].text
+
+
 def test_a_passage_is_found_by_the_headings_above_it(write, documents):
     long = "It holds for every model that we have sold so far. " * 5
     write("a.md", f"# Guide\n\n## Warranty\n\n{long}\n\nTwo years. {long}\n\n## Delivery\n\nTwo days. {long}")

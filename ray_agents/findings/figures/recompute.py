@@ -90,9 +90,5 @@ def _neighbours(audits: list[Audit], place: int, index: int) -> list[Quantity]:
 
 def _is_date(mention: Mention) -> bool:
     figure = mention.figure
-    month = (
-        figure.number <= 31
-        and not figure.unit
-        and any(w.title() in _MONTHS for w in mention.before[-1:])
-    )
+    month = figure.number <= 31 and not figure.unit and any(w.title() in _MONTHS for w in mention.before[-1:])
     return figure.is_year or figure.form == "date" or month
