@@ -144,6 +144,14 @@ def snippet(query: str, text: str, max_tokens: int) -> str:
     return max(map(window, starts), key=lambda scored: scored[0], default=(0, ""))[1]
 
 
+def is_titled(passage: Passage, query: str) -> bool:
+    """Whether a heading or caption of the passage repeats half of the query, and at least three terms."""
+    asked = [term for term in terms(query[:_MAX_QUERY]) if term not in STOP_WORDS]
+    size = max(3, len(asked) // 2)
+    context = " ".join(term for term in context_terms(passage.context).split() if term not in STOP_WORDS)
+    return any(_holds(context, " ".join(asked[n : n + size])) for n in range(len(asked) - size + 1))
+
+
 def subject_of(title: str) -> str:
     """The phrase by which others would name it: `mercur`, for "Mercury (planet)"."""
     return " ".join(terms(_QUALIFIER.sub("", title)))

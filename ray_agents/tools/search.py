@@ -13,7 +13,7 @@ from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import tool
 from ray_agents.core.tool_output import ToolOutput
 from ray_agents.documents.passages import narrowed
-from ray_agents.documents.ranking import snippet
+from ray_agents.documents.ranking import is_titled, snippet
 from ray_agents.documents.retriever import DocumentQuery, conditions
 from ray_agents.web.backends import Hit, Query
 from ray_agents.web.filters import Recency, earliest, narrow
@@ -24,6 +24,7 @@ FEWER_HITS = 6  # where the agent can find its way to the rest
 WEB_HITS = 10  # never fewer, so that searches which differ only in their limit are paid for once
 MAX_WEB_QUERY = 2000  # characters; code searches for whole questions, so a longer one is cut, not refused
 SNIPPET_TOKENS = 400
+BRIEF_TOKENS = 50  # for the other hits, when the query is the title of the best one
 RESULTS_PER_WINDOW = 6  # on a small window, one search takes at most this share of it
 LEAST_RESULTS = 3  # snippets shrink so that a small budget still holds this many
 
@@ -198,9 +199,12 @@ def _fit(agent: Agent, query: str, passages: list[Passage], used: int) -> tuple[
     urls = {passage.url for passage in passages}
     seen = [p for p in map(agent.state.evidence.get, sorted(agent.state.visible)) if p and p.url in urls]
     chosen: dict[Passage, None] = {}
+    can_read_on = agent.run.level.document_tools and "fetch_url" in agent.tools and agent.steps_left > 1
+    by_title = can_read_on and is_titled(passages[0], query)
     for passage in passages:
-        if estimate_tokens(passage.text) > longest and not agent.sees(passage):
-            passage = narrowed(passage, snippet(query, passage.text, longest))
+        size = min(longest, BRIEF_TOKENS) if by_title and not is_titled(passage, query) else longest
+        if estimate_tokens(passage.text) > size and not agent.sees(passage):
+            passage = narrowed(passage, snippet(query, passage.text, size))
         known = next((p for p in seen if p.url == passage.url and passage.text in p.text), None)
         cost = 0 if known else estimate_tokens(f"{render([(9999, passage)])}\n\n")
         if used + cost <= budget or known or not chosen:

@@ -217,3 +217,17 @@ print(content.fetch_many([{"url": "Annual Report.pdf", "pages": 3}])[0].result["
         "['The crane needs paint'] Handbook > Leave > Carrying over",
         "Towage is discussed here.",
     ]
+
+
+async def test_a_search_for_a_heading_shows_its_section_whole_and_mere_mentions_briefly(docs):
+    filler = " ".join(f"Pier {n} was swept on day {n}." for n in range(30))
+    sections = [f"## Annual catch record\n\n{filler} That is all the catch."]
+    sections += [
+        f"## Note {n}\n\nSee the annual catch record, part {n}. {filler} End of note." for n in range(3)
+    ]
+    (docs / "port.md").write_text("\n\n".join(sections))
+    (by_title,), _, _ = await explore(call("search", query="annual catch record"), docs=docs)
+    assert "That is all the catch." in by_title
+    assert by_title.count("See the annual catch record") == 3 and "End of note." not in by_title
+    (by_words,), _, _ = await explore(call("search", query="see part note"), docs=docs)
+    assert by_words.count("End of note.") == 3
