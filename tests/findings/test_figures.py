@@ -183,6 +183,29 @@ def test_a_flag_says_what_is_right():
     ]
 
 
+DATED = "| (Millions) | December 31, 2018 | December 31, 2017 |\n| Inventories | 4,366 | 4,034 |"
+COMPARED = "Debt was $12.4 billion. Net sales were $32,765 million in 2018, and $31,657 million in 2017."
+
+
+@pytest.mark.parametrize(
+    ("evidence", "claim", "flag"),
+    [
+        (DATED, "Inventories were $4,366 million at December 31, 2018.", ""),
+        (DATED, "Inventories were $4,034 million at 31 December 2018.", "is the figure for 2017, not 2018"),
+        (DATED, "Inventories were $4,034 million in 2018.", "is the figure for 2017, not 2018"),
+        # A year that ends in January is often named for the year before.
+        (DATED.replace("December", "January"), "Inventories were $4,366 million in fiscal 2017.", ""),
+        (COMPARED, "Net sales rose from $31,657 million in 2017 to $32,765 million in 2018.", ""),
+        (COMPARED, "Net sales were $31,657 million in 2018.", "is the figure for 2017, not 2018"),
+        ("Sales rose $5 million from 2017, to $9 million in 2018.", "Sales rose $5 million in 2018.", ""),
+        (COMPARED, "Net sales were $33,100 million.", "the source says $32,765 million, not"),
+    ],
+)
+def test_a_figure_is_held_to_its_year_and_a_flag_names_the_nearest_figure(evidence, claim, flag):
+    [verdict] = check([{"claim": claim, "evidence": evidence}])
+    assert flag in verdict.flag and bool(flag) == bool(verdict.flag)
+
+
 def test_figures_in_the_question_are_known():
     statement = "Its 120 staff are fewer than 250."
     assert flagged(STAFF, statement) == ["250"]

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from ray_agents.documents.terms import STOP_WORDS, terms
 from ray_agents.findings.figures.matching import Mention, Source, without
 from ray_agents.findings.figures.parse import figures
-from ray_agents.findings.figures.vocabulary import FALLING
+from ray_agents.findings.figures.vocabulary import FALLING, MONTHS
 
 WINDOW = 5  # words either side of a figure that say what it is
 
-_YEAR_CELL = re.compile(r"\s*(?:FY ?)?(\d{4})\s*")
+_YEAR_CELL = re.compile(r"\D*(?:\d\d?\b\D+)?((?:19|20)\d\d)\D*")  # "FY2022", "At December 31, 2022"
+_EARLY_MONTH = re.compile(r"\b(?:jan|feb|mar)", re.IGNORECASE)  # such a fiscal year goes by either number
+_YEAR_AFTER = re.compile(r" ([^\W\d]+) (?:[^\W\d]+ )?(\d{4})\b")  # "in 2022", "for fiscal 2022"
 _LABEL = re.compile(r"[| ]*([^|\d$€£]*)")
 
 
@@ -20,7 +22,8 @@ def misplaced(stated: Mention, others: Sequence[Mention], source: Source) -> str
     if not places or stated.figure.is_year:
         return ""
     if not any(known.tabular for known in places):
-        return _other_clause(stated, others, places, source)
+        return _other_period(stated, places, source) or _other_clause(stated, others, places, source)
+    others = [other for other in others if not _is_day(other)]
     if any(not other.figure.is_year for other in others) or not all(known.tabular for known in places):
         return ""  # which words go with which figure cannot be told
     return (
@@ -30,15 +33,28 @@ def misplaced(stated: Mention, others: Sequence[Mention], source: Source) -> str
     )
 
 
+def _other_period(stated: Mention, places: list[Mention], source: Source) -> str:
+    """ "$5 in 2022", where the source has "$6 in 2022 and $5 in 2021"."""
+
+    def period(mention: Mention) -> tuple[str, ...]:
+        return found.groups() if (found := _YEAR_AFTER.match(mention.right)) else ("", "")
+
+    word, year = ours = period(stated)
+    elsewhere = all(link == word and other != year for link, other in map(period, places))
+    if year and elsewhere and any(period(known) == ours for known in source.mentions):
+        return f"{stated.figure.written} is the figure for {period(places[0])[1]}, not {year}"
+    return ""
+
+
 def _other_clause(stated: Mention, others: Sequence[Mention], places: list[Mention], source: Source) -> str:
     if not all(re.search(r"[.!?。]", known.right) for known in places):
         return ""  # its sentence goes on in the next line
-    ours = _around(stated)
-    fit = max(len(ours & _around(known)) for known in places)
+    ours = words_around(stated)
+    fit = max(len(ours & words_around(known)) for known in places)
     taken = [known for other in others for known, _ in source.find(other, bare=True)]
     for known in source.mentions:
         alike = known.figure.kind == stated.figure.kind and not (known.tabular or known.figure.is_year)
-        if alike and known not in taken and len(ours & _around(known)) >= max(3, fit + 3):
+        if alike and known not in taken and len(ours & words_around(known)) >= max(3, fit + 3):
             return f"the source says {known.figure.written}, not {stated.figure.written}"
     return ""
 
@@ -98,10 +114,14 @@ def _other_year(stated: Mention, others: Sequence[Mention], places: list[Mention
 
 def _years(row: str) -> dict[int, str]:
     """By column, if `row` is a header of years."""
-    cells = {
-        column: year[1] for column, cell in enumerate(row.split("|")) if (year := _YEAR_CELL.fullmatch(cell))
-    }
-    return cells if len(cells) > 1 and all(figure.is_year for figure in figures(row)) else {}
+    cells = {n: _YEAR_CELL.fullmatch(cell) for n, cell in enumerate(row.split("|")) if re.search(r"\d", cell)}
+    years = {column: found[1] for column, found in cells.items() if found}
+    return years if len(years) == len(cells) > 1 and not _EARLY_MONTH.search(row) else {}
+
+
+def _is_day(mention: Mention) -> bool:
+    beside = {word.title() for word in (*mention.before[-1:], mention.after) if word}
+    return mention.figure.written.isdecimal() and mention.figure.number <= 31 and bool(beside & MONTHS)
 
 
 def _label(known: Mention) -> str:
@@ -109,7 +129,7 @@ def _label(known: Mention) -> str:
     return label[1].strip(" (")[:80] if label else ""
 
 
-def _around(mention: Mention) -> set[tuple[bool, str]]:
+def words_around(mention: Mention) -> set[tuple[bool, str]]:
     """The words before and after a figure, up to the next number or the end of its sentence."""
     before = terms(re.split(r"\d|[.;] ", mention.left)[-1])[-WINDOW:]
     after = terms(re.split(r"\d|[.;] ", mention.right)[0])[:WINDOW]

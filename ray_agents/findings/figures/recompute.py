@@ -1,17 +1,15 @@
 """Recomputing the arithmetic of a whole answer, since one statement works on the figures of another."""
 
-import calendar
 from collections.abc import Sequence
 
 from ray_agents.findings.figures.arithmetic import Expression
 from ray_agents.findings.figures.audit import Audit
 from ray_agents.findings.figures.matching import Mention, Quantity
+from ray_agents.findings.figures.vocabulary import MONTHS
 from ray_agents.findings.figures.worked import Worked, implied, work_out
 
 NEARBY = 6  # figures around a statement that it may have worked on without showing how
 MOST_FIGURES = 50  # in a statement that may have done so
-
-_MONTHS = frozenset(calendar.month_name)
 
 
 def recompute(audits: list[Audit], worked: list[Worked]) -> None:
@@ -90,5 +88,5 @@ def _neighbours(audits: list[Audit], place: int, index: int) -> list[Quantity]:
 
 def _is_date(mention: Mention) -> bool:
     figure = mention.figure
-    month = figure.number <= 31 and not figure.unit and any(w.title() in _MONTHS for w in mention.before[-1:])
+    month = figure.number <= 31 and not figure.unit and any(w.title() in MONTHS for w in mention.before[-1:])
     return figure.is_year or figure.form == "date" or month

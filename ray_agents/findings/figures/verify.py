@@ -23,7 +23,7 @@ from ray_agents.findings.figures.matching import (
 )
 from ray_agents.findings.figures.numbers import decimal_mark
 from ray_agents.findings.figures.parse import Figure
-from ray_agents.findings.figures.placement import misplaced
+from ray_agents.findings.figures.placement import misplaced, words_around
 from ray_agents.findings.figures.recompute import recompute
 from ray_agents.findings.figures.worked import Worked
 
@@ -126,7 +126,8 @@ def _explain(audit: Audit, divisors: set[Decimal]) -> None:
             for m in s.mentions
             if _rivals(stated, m) and m not in audit.copied.values()
         )
-        for rival, source in islice(rivals, index not in audit.instead):
+        if index not in audit.instead and (found := [*islice(rivals, 20)]):
+            rival, source = max(found, key=lambda each: _likeness(stated, each[0]))
             scaled = rival.tabular and rival.figure.scale == 1 and rival.figure.kind != "share"
             scale = _SCALES.get(next(iter(source.notation.scales), 0), "") * scaled
             audit.instead[index] = f"the source says {rival.figure.name}{scale}, not {stated.figure.name}"
@@ -160,6 +161,10 @@ def _rivals(ours: Mention, theirs: Mention) -> bool:
     return (alike >= 2 and a.kind == b.kind and a.size != b.size) or (
         alike > 0 and a.number == b.number and a.written != b.written
     )
+
+
+def _likeness(ours: Mention, theirs: Mention) -> tuple[bool, int]:
+    return ours.figure.number == theirs.figure.number, len(words_around(ours) & words_around(theirs))
 
 
 def _may_be_own_count(stated: Mention, loose: bool) -> bool:

@@ -1,5 +1,6 @@
 """Scales, currencies and units, as `vocabulary.toml` spells them."""
 
+import calendar
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -88,3 +89,4 @@ UNITS = Spellings(
 )
 HEDGES = frozenset(_TABLE["hedges"].split())
 FALLING, RISING = tuple(_TABLE["falling"].split()), tuple(_TABLE["rising"].split())
+MONTHS = frozenset(calendar.month_name[1:])
