@@ -1,4 +1,4 @@
-"""A small entailment model as the judge of pairs. Two statements are the same if each entails the other.
+"""An entailment model as the judge of pairs. Two statements are the same if each entails the other.
 
 Such a model is too ready to accept two texts that are nearly alike, and it calls any two about different
 things a contradiction. So what it must score depends on the edit between them.
@@ -17,14 +17,14 @@ from ray_agents.findings.merge.statements import Relation
 
 Entail = Callable[[str, Sequence[tuple[str, str]]], Awaitable[list[Entailment]]]
 
-MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+# Base-sized models, multilingual ones included, take too many near misses for paraphrases.
+MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 
 # Log-odds, fitted for that model on the benchmark's development sets.
-LIKELY = 3.0  # for a phrase moved from the end to the start, and for a negation
-SYNONYM = 4.0  # for one long word in the place of another
-REWORDED, FOR_OVERLAP = 4.3, 2.0  # the second is added, times the share of words that the two have in common
-FINE = 6.2  # for the small edits that the model overlooks
-OPPOSITE = 4.0  # for a contradiction without a negation: "rose" and "fell"
+REWORDED = 5.9
+FINE = 7.0  # for the small edits that the model overlooks
+NEGATED = 3.0
+OPPOSITE = 6.5  # for a contradiction without a negation: "rose" and "fell"
 FOR_CONFLICT = 1.5  # less will do, since a wrong conflict hides nothing
 
 
@@ -67,20 +67,17 @@ def _tests(a: Claim, b: Claim) -> Iterator[_Test]:
         if may_join(a, b):
             yield _Test("conflict", (a.text, b.text), _entails, _least_score(a, b) - FOR_CONFLICT)
     elif a.figures == b.figures and _share_a_subject(a, b):  # and so they differ in a negation
-        yield _Test("conflict", (a.text, b.text), _contradicts, LIKELY)
+        yield _Test("conflict", (a.text, b.text), _contradicts, NEGATED)
 
 
 def _least_score(a: Claim, b: Claim) -> float:
-    if sorted(a.tokens) == sorted(b.tokens):  # two parties may have changed places
-        return LIKELY if f" {' '.join(b.tokens)} " in f" {' '.join(a.tokens * 2)} " else FINE
+    if sorted(a.tokens) == sorted(b.tokens):  # a phrase moved, or two parties changed places
+        return REWORDED if f" {' '.join(b.tokens)} " in f" {' '.join(a.tokens * 2)} " else FINE
     edits = [op for op in SequenceMatcher(None, a.tokens, b.tokens).get_opcodes() if op[0] != "equal"]
-    if {kind for kind, *_ in edits} in ({"insert"}, {"delete"}):  # "at least", "can", "was sued by"
-        return FINE
+    only_adds = {kind for kind, *_ in edits} in ({"insert"}, {"delete"})  # "at least", "can", "was sued by"
     [(_, i, j, k, m), *more] = edits
-    if not more and j - i == m - k == 1:
-        x, y = a.tokens[i], b.tokens[k]  # "fell to" and "fell by", or "hypertension" and "hypotension"
-        return FINE if min(len(x), len(y)) <= 3 or SequenceMatcher(None, x, y).ratio() >= 0.75 else SYNONYM
-    return REWORDED + FOR_OVERLAP * len(a.stems & b.stems) / len(a.stems | b.stems)
+    one_word = not more and j - i == m - k == 1  # "fell to" and "fell by", or "teaches" and "taught"
+    return FINE if only_adds or one_word else REWORDED
 
 
 def _entails(scores: Entailment) -> float:
