@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f examples/kuberay/Dockerfile -t ray-agents:0.1.0 .
+# From the repository's root: docker build -f examples/kuberay/Dockerfile -t ray-agents:0.2.0 .
 FROM python:3.11-slim
 # KubeRay's probes call wget, and `ray job submit` needs Ray's dashboard.
 RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*

@@ -20,7 +20,7 @@ spec:
       spec:
         containers:
           - name: head
-            image: ray-agents:0.1.0
+            image: ray-agents:0.2.0
             # Jobs run on the head, so only it needs the keys and the journal's URL.
             envFrom:
               - secretRef: {name: ray-agents-keys}
@@ -37,7 +37,7 @@ spec:
         spec:
           containers:
             - name: worker
-              image: ray-agents:0.1.0
+              image: ray-agents:0.2.0
               resources:
                 requests: {cpu: "4", memory: 8Gi}
                 limits: {cpu: "4", memory: 8Gi}

@@ -29,7 +29,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: ray-agents:0.1.0
+              image: ray-agents:0.2.0
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
@@ -47,7 +47,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: ray-agents:0.1.0
+                image: ray-agents:0.2.0
                 env:
                   - {name: KEYS_FILE, value: /callers/keys.toml}
                   - {name: SERVER_NAMES, value: research-serve-svc}  # add your own, with spaces between

@@ -1,8 +1,10 @@
 """The runs in the stored journals. A resume needs these same objects."""
 
-from ray_agents import Hit, Price
+import asyncio
+
+from ray_agents import Hit, Price, Researcher
 from ray_agents.testing import ScriptedModel, call
-from tests.support.research import by_agent
+from tests.support.research import by_agent, until
 
 ANSWER = "It opened in 1932 [1]."
 CODE = """
@@ -29,3 +31,18 @@ def options(last_turn=ANSWER):
     lead = [call("spawn_agent", task="Find the year."), call("wait_agents"), call("wait_agents"), last_turn]
     model = ScriptedModel(by_agent(lead=lead, researcher=child), price=Price(1, 4))
     return {"model": model, "search": [Wiki()], "effort": "xhigh", "inline": True}
+
+
+async def make():
+    """One run that is finished, and one that is stopped in its last call."""
+    async with Researcher(**options()) as researcher:
+        await researcher.ask("When?")
+    stopped = []
+
+    async def hang(request):
+        stopped.append(request)
+        await asyncio.sleep(3600)
+
+    async with Researcher(**options(hang)) as researcher:
+        await researcher.start("When?")
+        await until(lambda: stopped)

@@ -11,8 +11,15 @@ from tests.support.programs import code_in, run
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
 
+def text_of(path):
+    return (code_in(path) if path.suffix == ".md" else path.read_text()).strip()
+
+
 def each(pattern):
-    paths = [path for release in RELEASES for path in sorted(release.glob(pattern))]
+    """A program that several releases share runs once, and one that is still current is `test_docs`' job."""
+    current = set(map(text_of, Path(__file__).parents[2].glob(pattern)))
+    released = {text_of(path): path for release in RELEASES for path in sorted(release.glob(pattern))}
+    paths = [path for text, path in released.items() if text not in current]
     return pytest.mark.parametrize("path", paths, ids=lambda p: str(p.relative_to(RELEASES[0].parent)))
 
 

@@ -52,8 +52,9 @@ async def test_a_finished_run_is_read_and_an_interrupted_one_resumed(home):
 
 
 def test_an_index_is_only_a_cache_so_a_new_one_is_built_beside_it(home, docs):
-    old = (home / "indexes/example.sqlite").rename(index_folder([str(docs)], home).with_suffix(".sqlite"))
-    before = old.read_bytes()
+    (home / "indexes").mkdir(exist_ok=True)
+    before = gzip.decompress((Path(__file__).parent / "0.1.0/home/indexes/example.sqlite.gz").read_bytes())
+    (old := index_folder([str(docs)], home).with_suffix(".sqlite")).write_bytes(before)
     assert "bridge.md" in cli("search", "bridges opening", "--docs", docs).stdout
     assert old.read_bytes() == before
 

@@ -10,12 +10,16 @@ from tests.releases.stored_runs import ANSWER
 from tests.releases.unfinished_runs import lead, options
 from tests.support.research import journalled
 
+# Its pin, and the calls that are left: three reports, and the merger's. The later merger searches first.
+ULTRA = {"0.1.0": ("ultra@2026-12-25.0", 4), "0.2.0": ("ultra@2026-12-27.0", 5)}
+
 
 @pytest.fixture(autouse=True, params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda p: p.name)
 def stored(request, home):
     home.mkdir()
     packed = request.param / "unfinished.sqlite.gz"
     (home / "journal.sqlite").write_bytes(gzip.decompress(packed.read_bytes()))
+    return request.param.name
 
 
 async def resume(researcher, kind):
@@ -24,11 +28,11 @@ async def resume(researcher, kind):
     return await researcher.resume(record.run_id)
 
 
-async def test_ultra():
+async def test_ultra(stored):
     async with Researcher(**(given := options())) as researcher:
         result = await (await resume(researcher, "ultra")).result()
-    assert (result.answer, result.effort, len(result.agents)) == (ANSWER, "ultra@2026-12-25.0", 4)
-    assert len(given["model"].requests) == 4
+    assert (result.answer, len(result.agents)) == (ANSWER, 4)
+    assert (result.effort, len(given["model"].requests)) == ULTRA[stored]
 
 
 async def test_a_run_with_a_clients_functions():

@@ -1,7 +1,6 @@
-"""Runs that a release left unfinished. `python -m tests.releases.unfinished_runs` makes them in the home."""
+"""Runs that a release left unfinished."""
 
 import asyncio
-import socket
 
 from ray_agents import Price, Researcher
 from ray_agents.testing import ScriptedModel, call
@@ -29,8 +28,7 @@ async def lead(team):
     return [first, second, await team.send("Use the wiki.", to=second)]
 
 
-async def main():
-    socket.gethostname = lambda: "node"
+async def make():
     async with Researcher(**(given := options(hang=True))) as researcher:
         await researcher.start("When?", effort="ultra", labels={"kind": "ultra"})
         settings = {"middleware": [..., FUNCTIONS], "middleware_options": {FUNCTIONS: {"functions": [TOLL]}}}
@@ -39,7 +37,3 @@ async def main():
         await lead(await researcher.team("When?", labels={"kind": "team"}))
         await until(lambda: len(given["model"].requests) >= 11)
         await asyncio.sleep(1)
-
-
-if __name__ == "__main__":
-    asyncio.run(main())
