@@ -175,8 +175,7 @@ def _check(result, spent, cap, tally):
     lost = any(isinstance(e, events.Settled) and e.outcome != "paid" for e in journal)
     written = result.answer.startswith("The records exist")
     assert written or lost, result.answer
-    evidence = events.PassagesNumbered if written else events.Found
-    assert result.citations or not any(isinstance(e, evidence) for e in journal), result.answer
+    assert result.citations or not any(isinstance(e, events.PassagesNumbered) for e in journal), result.answer
     assert spent <= result.usage.cost_usd + 1e-9 <= cap + 2e-9
     roles = {agent.id: agent.role for agent in result.agents}
     found = {
