@@ -1,5 +1,6 @@
 """The `ray-agents` command. Each command imports what it needs as it runs, so `--help` is quick."""
 
+import gc
 import os
 import sys
 
@@ -54,6 +55,7 @@ def _options(
 def main() -> None:
     # We stop in good order on SIGTERM, for which Ray would print a native stack trace.
     os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    gc.set_threshold(50_000, 20, 20)  # imports make many objects and little garbage
     try:
         app(prog_name="ray-agents")
     except RayAgentsError as error:
@@ -61,3 +63,5 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:  # as in `ray-agents runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()  # Python would search all modules for cycles as it exits

@@ -30,7 +30,7 @@ class Setup:
     def apply(self) -> None:
         sys.path += [path for path in self.import_paths if path not in sys.path]
         log_to_stderr(self.log_level)
-        # A thousand live contexts make each full collection slow, and few of their objects form cycles.
+        # Imports, and a thousand live contexts, make many objects, of which few form cycles.
         gc.freeze()
         gc.set_threshold(50_000, 20, 20)
 
@@ -50,13 +50,13 @@ class OrchestratorActor:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self, setup: Setup, journal: str | None, max_actors: int) -> None:
+        setup.apply()
         from ray_agents.orchestrator.orchestrator import Orchestrator
         from ray_agents.runtime.search_actors import SearchActors
 
         searchers = SearchActors(setup.home, setup.node, setup.import_paths)
         self._orchestrator = Orchestrator(setup.home, journal, max_actors, setup.node, searchers)
         self._tasks.add(asyncio.create_task(self._forward_updates()))
-        setup.apply()
 
     async def call(self, batch: bytes) -> None:
         for call in pickle.loads(batch):
@@ -95,11 +95,11 @@ class OrchestratorActor:
 
 class AgentActor:
     async def open(self, setup: Setup, orchestrator: Any, slot: int) -> None:
+        setup.apply()
         from ray_agents.worker.worker import Worker
 
         node = ray.get_runtime_context().get_node_id()
         self._worker = Worker(_Remote(orchestrator, node), slot, node, setup.node)
-        setup.apply()
 
     async def serve(self) -> None:
         await self._worker.serve()
