@@ -116,7 +116,7 @@ def _in_processes(jobs: Iterator[_Job], count: int) -> Iterator[tuple[_Job, Read
     def run(job: _Job) -> tuple[_Job, Reading]:
         process = idle.get()
         try:
-            return job, process.run(job)
+            return job, process.run(job, retry=True)
         finally:
             idle.put(process)
 
@@ -142,7 +142,7 @@ class _Process:
         self._closed = False
         self._child: subprocess.Popen[bytes] | None = None
 
-    def run(self, job: _Job) -> Reading:
+    def run(self, job: _Job, retry: bool = False) -> Reading:
         import cloudpickle  # type: ignore[import-untyped]
 
         try:
@@ -162,6 +162,8 @@ class _Process:
                 raise answer
         self._child = None
         stalled = _end(child) == 1 and time.monotonic() - started >= STALLED_SECONDS
+        if retry and not self._closed:  # the machine may have been paused, or short of memory
+            return self.run(job)
         cause = f"made no progress for {STALLED_SECONDS:g} s" if stalled else "crashed"
         return Reading(job.path, problem=f"{job.path} was not read, as its reader {cause}: save it again.")
 

@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import random
+import signal
 import time
 from email.message import EmailMessage
+from pathlib import Path
 
 import pytest
 
@@ -333,6 +335,9 @@ def logbooks(monkeypatch):
             text = file.read().decode()
             if text == "crash":
                 os.abort()
+            if text.startswith("killed while there is ") and Path(mark := text.split(" is ")[1]).exists():
+                Path(mark).unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(1000 * (text == "hang"))
             yield Document([Block(text, place=f"entry {1 // (text != 'raise')}")])
 
@@ -347,6 +352,12 @@ def test_a_reader_that_crashes_or_raises_costs_one_file(write, documents, logboo
     assert "crash.log" in crashed and "crashed" in crashed
     assert "raise.log" in raised and "ZeroDivisionError" in raised
     assert [(hit.text, hit.place) for hit in documents.search("lighthouse", 5)] == [(FACT, "entry 1")]
+
+
+def test_a_file_is_read_again_if_the_system_killed_its_reader(write, logbooks):
+    mark = write("little-memory", "")
+    (reading,) = parallel.read_files([write("a.log", f"killed while there is {mark}")])
+    assert not reading.problem and not mark.exists()
 
 
 def test_a_reader_that_hangs_is_stopped(write, logbooks, monkeypatch):
