@@ -12,7 +12,7 @@ from tantivy import Query
 from ray_agents.core.evidence import Passage
 from ray_agents.documents.files import File
 from ray_agents.documents.names import COVER, PATH, Named, find_named
-from ray_agents.documents.ranking import Entry
+from ray_agents.documents.scoring import Entry
 from ray_agents.documents.vectors import Vector, VectorIndex
 from ray_agents.documents.words import Words, among
 

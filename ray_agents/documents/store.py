@@ -16,8 +16,8 @@ from filelock import FileLock
 
 from ray_agents.core.errors import UsageError
 from ray_agents.documents.names import file_names
-from ray_agents.documents.ranking import subject_of
 from ray_agents.documents.rows import DocumentRows
+from ray_agents.documents.scoring import subject_of
 from ray_agents.documents.terms import terms
 from ray_agents.documents.words import Words, WordWriter, create_words
 

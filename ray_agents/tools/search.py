@@ -13,8 +13,8 @@ from ray_agents.core.text import estimate_tokens
 from ray_agents.core.tool import tool
 from ray_agents.core.tool_output import ToolOutput
 from ray_agents.documents.passages import narrowed
-from ray_agents.documents.ranking import is_titled, snippet
 from ray_agents.documents.retriever import DocumentQuery, conditions
+from ray_agents.documents.snippets import is_titled, snippet
 from ray_agents.web.backends import Hit, Query
 from ray_agents.web.filters import Recency, earliest, narrow
 from ray_agents.web.searcher import search_web

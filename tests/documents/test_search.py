@@ -6,8 +6,9 @@ import pytest
 
 from ray_agents.core.errors import ToolError, UsageError
 from ray_agents.core.evidence import Passage
-from ray_agents.documents.ranking import rank, snippet
+from ray_agents.documents.ranking import rank
 from ray_agents.documents.retriever import conditions
+from ray_agents.documents.snippets import snippet
 
 FACTS = {
     "北京是中国的首都，也是政治中心。": "中国的首都在哪里",
