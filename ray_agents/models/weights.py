@@ -7,6 +7,7 @@ import re
 import struct
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -62,13 +63,16 @@ def chat_template(name: str) -> str:
     if file := ready_file(name):
         return template_in(file)
     source = name.partition("/")[2] or DEFAULT
-    if source.lower().endswith(".gguf"):
-        return ""
+    return "" if source.lower().endswith(".gguf") else _template_on_hub(source)
+
+
+@cache  # asked for each of a level's models, and for each run
+def _template_on_hub(source: str) -> str:
     repo = source.partition(":")[0]
     _say(f"Looking up the model {repo} on Hugging Face.")
     files, template = _listing(repo)
     if any(file.endswith(".gguf") for file in files):
-        return template if template is not None else template_in(gguf_file(name))
+        return template if template is not None else template_in(gguf_file(f"local/{source}"))
     if "chat_template.jinja" in files:
         return _download(repo, ["chat_template.jinja"]).read_text(encoding="utf-8")
     if "tokenizer_config.json" in files:

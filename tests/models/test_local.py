@@ -93,8 +93,10 @@ def test_a_download_is_announced_and_happens_once(hub):
 
 
 def test_whether_a_model_uses_tools_is_known_before_its_weights_come(hub):
-    script = "import sys; from ray_agents.models.providers import resolve; print(resolve(sys.argv[1]).plans)"
-    assert hub.find("local/owner/m", script).stdout == "True\n"
+    script = "import sys; from ray_agents.models.providers import resolve\n"
+    asked_twice = hub.find("local/owner/m", script + "print(resolve(sys.argv[1]).plans)\n" * 2)
+    assert asked_twice.stdout == "True\nTrue\n"
+    assert asked_twice.stderr.count("Looking up the model") == 1
     assert not any(".gguf" in path for path in hub.paths)
 
 
