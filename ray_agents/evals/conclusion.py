@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ray_agents.evals.ablation import Ablation
+from ray_agents.evals.grading import UNLABELLED
 from ray_agents.evals.outcomes import Comparison, Measurement, comparable
 from ray_agents.evals.selection import Decision
 from ray_agents.evals.tables import CHANCE, Findings, measurements_of, money, verdict
@@ -52,6 +53,11 @@ def notices(findings: Findings) -> Iterator[str]:
                 f"The total gave {len(caps):,} of the runs of {m.name} a lower cap, down to "
                 f"{money(min(caps))} from {money(own) if own else 'none'}. An agent is told its cap, and a "
                 "low one lowers its limit on output. Runs that it cut short or hurried are not counted."
+            )
+        if unlabelled := sum(outcome.grade.note == UNLABELLED for outcome in m.outcomes):
+            yield (
+                f"In {_tasks(unlabelled)}, {m.name} gave an accepted answer inside a longer reply with no "
+                '"Answer:" line, which counts as wrong. A judge (--judge) reads the whole reply.'
             )
     if errors := sum(len(m.errors) for m in measurements):
         yield f"{errors:,} of the runs failed or could not be graded, and count as wrong."

@@ -4,7 +4,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ray_agents.core.evidence import strip_markers
 from ray_agents.core.findings import CitedFinding
@@ -17,6 +17,7 @@ _LABEL = re.compile(r"(?<![^\W_])answer[*_ ]{0,4}[:：][*_]{0,3}", re.IGNORECASE
 _LIST = re.compile(r"(?:[ \t]*(?:[-*•]|\d+[.)])[ \t].*\n?)+")
 _PART_OF_NUMBER = re.compile(r"(?<=\d)\.(?=\d)|(?<!\S)-(?=\d)")  # 3.5 is not 35, and -5 is not 5
 _ARTICLES = {"a", "an", "the"}
+UNLABELLED = 'The reply holds an accepted answer, but has no "Answer:" line.'
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,16 @@ def grade(task: Task, result: Result) -> Grade:
     if task.kind == "wide":
         return grade_rows(result.table, task.rows)
     answer = short_answer(result.answer)
-    return grade_set(answer, task.answers) if task.kind == "set" else grade_match(answer, task.answers)
+    if task.kind == "set":
+        return grade_set(answer, task.answers)
+    graded = grade_match(answer, task.answers)
+    if not graded.score and not _LABEL.search(result.answer) and holds(answer, task.answers):
+        return replace(graded, note=UNLABELLED)
+    return graded
+
+
+def holds(text: str, accepted: tuple[str, ...]) -> bool:
+    return any(f" {normalise(answer)} " in f" {normalise(text)} " for answer in accepted)
 
 
 def short_answer(reply: str) -> str:

@@ -66,6 +66,15 @@ def test_eval_on_ray_lists_failures_and_pays_only_for_them_again():
         assert len(server.requests) == before + 2
 
 
+def test_a_right_answer_in_a_sentence_counts_as_wrong_and_the_user_is_told():
+    replies = ["Answer: 0", "Twice that is 2.", "It is 44.", "It may be 6.\nAnswer: 7", "It comes to 8."]
+    with ModelServer(lambda turn: replies[asked(turn)]) as server:
+        printed = cli("eval", suite(5), *model_flags(server), "--search", "none", "--inline")
+    said = " ".join((printed.stdout + printed.stderr).split())
+    assert "got 1 of 5 tasks right" in said
+    assert re.search(r"In 2 tasks, \w+ gave an accepted answer inside a longer reply", said)
+
+
 def test_a_malformed_suite_costs_nothing():
     Path("bad.csv").write_text("question,answer\nA?,a\nB?,\n")
     with ModelServer(["Answer: a"]) as server:
