@@ -37,6 +37,7 @@ class AgentState:
     closing: StopReason | None = None
     draft: ev.ModelReplied | None = None  # an answer whose flagged statements it was asked to mend
     outputs: list[tuple[str, str]] = field(default_factory=list)  # by tool: results that may hold figures
+    received: list[str] = field(default_factory=list)  # from other agents: its task, mail and reports
 
     def apply(self, event: ev.Event) -> None:
         match event:
@@ -51,7 +52,7 @@ class AgentState:
                     self.measured = Measured(event.model, len(self.history), event.context_tokens)
             case ev.ToolStarted(call=call):
                 self.calls[call.id] = call
-            case ev.MessageAdded(message=message):
+            case ev.MessageAdded(message=message, mail_ids=mail_ids):
                 self.history.insert(self._place(message), message)
                 self.pending = [call for call in self.pending if call.id != message.call_id]
                 self.visible |= numbers_shown(message.text)
@@ -59,6 +60,8 @@ class AgentState:
                     self.draft = self.last_reply
                 if (called := self.calls.get(message.call_id or "")) and called.name not in _ONLY_QUOTE:
                     self.outputs.append((called.name, without_passages(message.text)))
+                if mail_ids or message.tag == "task" or (called and called.name == "wait_agents"):
+                    self.received.append(message.text)
             case ev.PassagesNumbered(passages=passages):
                 for passage in passages:
                     self.evidence.number(passage)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, replace
 from functools import partial
 from typing import TypeVar
@@ -39,15 +39,24 @@ _VERDICTS = "verdicts/1:"  # in the store, by agent and batch: so that no claim 
 async def review(agent: Agent, stated: Sequence[Stated]) -> list[Verdict]:
     """Check the statements of an answer or a report."""
     known = _known(agent)
-    checked = await _compute(known.retrieved, partial(check_statements, stated, known))
-    wrong = any(each.verdict.unsupported_figures for each in checked)
-    if wrong and (others := await agent.host.ask(Recall(_WORKED))):
+
+    async def check(also_given: Iterable[str] = ()) -> list[Checked]:
+        wider = replace(known, given=[*known.given, *also_given])
+        return await _compute(known.retrieved, partial(check_statements, stated, wider))
+
+    checked = await check()
+    # Another agent's working bears out a figure only if this one has read it. In a wide team, few have.
+    if (wrong := _unsupported(checked)) and _unsupported(await check(agent.state.received)) < wrong:
+        others = await agent.host.ask(Recall(_WORKED))
         others.pop(_WORKED + agent.id, None)
-        known = replace(known, given=[*known.given, *others.values()])
-        checked = await _compute(known.retrieved, partial(check_statements, stated, known))
+        checked = await check(others.values())
     if not agent.spec.answers and (worked := [figure for each in checked for figure in each.worked]):
         agent.emit(ev.Stored(_WORKED + agent.id, ".\n".join([*dict.fromkeys(worked), ""])))
     return await with_checker(agent, checked)
+
+
+def _unsupported(checked: Sequence[Checked]) -> int:
+    return sum(len(each.verdict.unsupported_figures) for each in checked)
 
 
 async def review_rows(agent: Agent, rows: Sequence[Finding]) -> list[Finding]:

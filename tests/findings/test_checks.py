@@ -113,6 +113,24 @@ async def test_a_merger_may_repeat_what_a_researcher_worked_out():
     assert [(len(f.agents), f.sources) for f in result.findings] == [(2, 1)]
 
 
+async def test_a_figure_is_not_borne_out_by_working_that_its_writer_never_read():
+    reports = []
+
+    async def plan(team):
+        for task in ("Work it out.", "Guess.", "Repeat this: it grew by 257 homes."):
+            reports.extend(await team.gather([task]))
+        return reports[-1]
+
+    def script(request):
+        if len(request.messages) == 1:
+            return call("archive")
+        working = "1,270 - 1,013 = " * ("Work it out." in request.messages[0].text)
+        return f"It grew by {working}257 homes [1]."
+
+    await research(script, tools=[giving("It grew from 1,013 to 1,270 homes.")], plan=plan)
+    assert [[*report.verdicts[0].unsupported_figures] for report in reports] == [[], ["257"], []]
+
+
 async def test_an_unsupported_field_is_shown_to_the_script_the_user_and_in_exports():
     code = """search.web_many(["Brava"])
 for key, year in [("A", 1985), ("B", 1999)]:
