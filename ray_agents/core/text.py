@@ -30,6 +30,11 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+def holds_phrase(text: str, phrase: str) -> bool:
+    """As whole words. In both, single spaces separate the words."""
+    return f" {phrase} " in f" {text} "
+
+
 def clip(text: str, size: int) -> str:
     """Keep `size` characters, most from the start and some from the end, and say what was cut."""
     if len(text) <= size:

@@ -11,8 +11,9 @@ from functools import cache
 from itertools import dropwhile, islice
 
 from ray_agents.core.evidence import Passage
+from ray_agents.core.text import holds_phrase
 from ray_agents.documents.names import Named
-from ray_agents.documents.scoring import MAX_QUERY, Corpus, Entry, Query, Scores, gain, holds, rarity
+from ray_agents.documents.scoring import MAX_QUERY, Corpus, Entry, Query, Scores, gain, rarity
 from ray_agents.documents.sections import page_number
 from ray_agents.documents.terms import context_terms, names, terms
 
@@ -115,7 +116,7 @@ def _without_copies(entries: Iterable[Entry]) -> Iterator[Entry]:
         if not any(
             (entry.passage.title, entry.passage.context, words) == (e.passage.title, e.passage.context, held)
             if chance or (entry.short and e.file == entry.file)
-            else holds(held, words)
+            else holds_phrase(held, words)
             for e, held in kept
         ):
             kept.append((entry, words))

@@ -15,6 +15,7 @@ from itertools import pairwise
 from typing import Protocol
 
 from ray_agents.core.evidence import Passage
+from ray_agents.core.text import holds_phrase
 from ray_agents.documents.names import Named
 from ray_agents.documents.terms import STOP_WORDS, keywords, names, terms
 
@@ -58,7 +59,7 @@ class Entry:
         if self.title:
             return subject_of(self.passage.title)
         first = next(names(self.passage.text), "")
-        return first if holds(" ".join(self.opening), first) else ""
+        return first if holds_phrase(" ".join(self.opening), first) else ""
 
     @cached_property
     def length(self) -> int:
@@ -123,7 +124,9 @@ class Query:
             return {}
         damping = _K1 * (1 - _B + _B * entry.length / length)
         body, title, context = entry.body.split(), entry.title.split(), entry.context.split()
-        named = entry.subject.split() if entry.short and holds(" ".join(self.asked), entry.subject) else []
+        named = (
+            entry.subject.split() if entry.short and holds_phrase(" ".join(self.asked), entry.subject) else []
+        )
         scores = {}
         for term in held:
             if entry.short:
@@ -134,7 +137,7 @@ class Query:
             scores[term] = self.weights[term] * (n * (_K1 + 1) / (n + 1) + (term in named))
         for phrase, weight in self.phrases.items():
             if f" {phrase} " in entry.padded:
-                in_context = f" {phrase} " in f" {entry.context} "
+                in_context = holds_phrase(entry.context, phrase)
                 scores[phrase] = (_PHRASE_IN_CONTEXT if in_context else _PHRASE) * weight
         return scores | {"": _HEADING * self.context_score(entry.context)}
 
@@ -184,10 +187,6 @@ def subject_of(title: str) -> str:
 
 def rarity(count: int, size: int) -> float:
     return math.log(1 + (max(0, size - count) + 0.5) / (count + 0.5))
-
-
-def holds(text: str, phrase: str) -> bool:
-    return f" {phrase} " in f" {text} "
 
 
 def gain(match: dict[str, float], known: dict[str, float]) -> float:

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from ray_agents.core.evidence import Passage
-from ray_agents.core.text import byte_size
+from ray_agents.core.text import byte_size, holds_phrase
 from ray_agents.documents.passages import sentences
-from ray_agents.documents.scoring import MAX_QUERY, holds, rarity
+from ray_agents.documents.scoring import MAX_QUERY, rarity
 from ray_agents.documents.terms import STOP_WORDS, context_terms, keywords, terms
 
 
@@ -35,4 +35,4 @@ def is_titled(passage: Passage, query: str) -> bool:
     asked = [term for term in terms(query[:MAX_QUERY]) if term not in STOP_WORDS]
     size = max(3, len(asked) // 2)
     context = " ".join(term for term in context_terms(passage.context).split() if term not in STOP_WORDS)
-    return any(holds(context, " ".join(asked[n : n + size])) for n in range(len(asked) - size + 1))
+    return any(holds_phrase(context, " ".join(asked[n : n + size])) for n in range(len(asked) - size + 1))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ray_agents.core.evidence import strip_markers
 from ray_agents.core.findings import CitedFinding
 from ray_agents.core.result import Result
-from ray_agents.core.text import words
+from ray_agents.core.text import holds_phrase, words
 from ray_agents.evals.suite import Task, split_items
 from ray_agents.findings.merge.dates import respell_dates
 
@@ -35,13 +35,9 @@ def grade(task: Task, result: Result) -> Grade:
     if task.kind == "set":
         return grade_set(answer, task.answers)
     graded = grade_match(answer, task.answers)
-    if not graded.score and not _LABEL.search(result.answer) and holds(answer, task.answers):
+    if not graded.score and not _LABEL.search(result.answer) and _holds_any(answer, task.answers):
         return replace(graded, note=UNLABELLED)
     return graded
-
-
-def holds(text: str, accepted: tuple[str, ...]) -> bool:
-    return any(f" {normalise(answer)} " in f" {normalise(text)} " for answer in accepted)
 
 
 def short_answer(reply: str) -> str:
@@ -102,6 +98,11 @@ def check_citations(task: Task, result: Result) -> dict[str, float]:
         cited = {citation.url.rpartition("#")[2] for citation in result.citations}
         checks["support_recall"] = len(cited & {*task.supporting_ids}) / len(task.supporting_ids)
     return checks
+
+
+def _holds_any(reply: str, accepted: tuple[str, ...]) -> bool:
+    given = normalise(reply)
+    return any(holds_phrase(given, normalise(answer)) for answer in accepted)
 
 
 def _is_ornament(character: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ray_agents.core.text import holds_phrase
 from ray_agents.documents.terms import STOP_WORDS, terms
 from ray_agents.findings.figures.matching import Mention, Source, without
 from ray_agents.findings.figures.parse import figures
@@ -78,7 +79,7 @@ def _other_row(stated: Mention, places: list[Mention], source: Source) -> str:
 
 def _names(stated: Mention, row: Mention) -> bool:
     """Whether the statement has the row's label, word for word."""
-    return f" {' '.join(terms(_label(row)))} " in f" {' '.join(terms(stated.line))} "
+    return holds_phrase(" ".join(terms(stated.line)), " ".join(terms(_label(row))))
 
 
 def _other_sign(stated: Mention, places: list[Mention]) -> str:

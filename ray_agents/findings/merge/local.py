@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from ray_agents.core.text import holds_phrase
 from ray_agents.findings.entailment import Entailment, entail
 from ray_agents.findings.merge.claims import Claim, disputed_values, may_join, read, stem
 from ray_agents.findings.merge.judges import Judge, Pairs
@@ -72,7 +73,7 @@ def _tests(a: Claim, b: Claim) -> Iterator[_Test]:
 
 def _least_score(a: Claim, b: Claim) -> float:
     if sorted(a.tokens) == sorted(b.tokens):  # a phrase moved, or two parties changed places
-        return REWORDED if f" {' '.join(b.tokens)} " in f" {' '.join(a.tokens * 2)} " else FINE
+        return REWORDED if holds_phrase(" ".join(a.tokens * 2), " ".join(b.tokens)) else FINE
     edits = [op for op in SequenceMatcher(None, a.tokens, b.tokens).get_opcodes() if op[0] != "equal"]
     only_adds = {kind for kind, *_ in edits} in ({"insert"}, {"delete"})  # "at least", "can", "was sued by"
     [(_, i, j, k, m), *more] = edits
