@@ -24,6 +24,7 @@ from ray_agents.cli import (
 from ray_agents.cli.flags import GroupedCommand
 from ray_agents.cli.terminal import say
 from ray_agents.core.errors import RayAgentsError, UsageError
+from ray_agents.core.garbage import collect_less_often
 
 app = typer.Typer(
     help="Research agents on Ray: cited answers, inside a budget.",
@@ -55,7 +56,7 @@ def _options(
 def main() -> None:
     # We stop in good order on SIGTERM, for which Ray would print a native stack trace.
     os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
-    gc.set_threshold(50_000, 20, 20)  # imports make many objects and little garbage
+    collect_less_often()
     try:
         app(prog_name="ray-agents")
     except RayAgentsError as error:

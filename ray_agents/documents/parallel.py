@@ -1,6 +1,5 @@
 """Reading many files on all cores, in other processes, so that a hang or a crash costs only one file."""
 
-import gc
 import os
 import pickle
 import subprocess
@@ -17,6 +16,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from ray_agents.core.errors import UsageError, describe
+from ray_agents.core.garbage import collect_less_often
 from ray_agents.documents import watchdog
 from ray_agents.documents.document import Document, Reader
 from ray_agents.documents.readers import is_plain, read_bytes, read_file, reader_for
@@ -196,7 +196,7 @@ def serve() -> None:
     """The reading process. It ends when its input does."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a reader may print
-    gc.set_threshold(50_000, 20, 20)  # a long PDF is a million small objects, and none is garbage
+    collect_less_often()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         request, seconds = pickle.load(sys.stdin.buffer)
         watchdog.start(seconds)

@@ -15,6 +15,7 @@ import ray
 
 from ray_agents import protocol
 from ray_agents.core.errors import RayAgentsError, describe
+from ray_agents.core.garbage import collect_less_often
 from ray_agents.core.log import log_to_stderr
 
 
@@ -30,9 +31,8 @@ class Setup:
     def apply(self) -> None:
         sys.path += [path for path in self.import_paths if path not in sys.path]
         log_to_stderr(self.log_level)
-        # Imports, and a thousand live contexts, make many objects, of which few form cycles.
         gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        collect_less_often()
 
 
 @dataclass
