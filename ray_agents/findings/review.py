@@ -45,11 +45,12 @@ async def review(agent: Agent, stated: Sequence[Stated]) -> list[Verdict]:
         return await _compute(known.retrieved, partial(check_statements, stated, wider))
 
     checked = await check()
-    # Another agent's working bears out a figure only if this one has read it. In a wide team, few have.
+    # Others' working counts only for an agent that was sent one of its unsupported figures. Few are.
     if (wrong := _unsupported(checked)) and _unsupported(await check(agent.state.received)) < wrong:
         others = await agent.host.ask(Recall(_WORKED))
         others.pop(_WORKED + agent.id, None)
-        checked = await check(others.values())
+        if others:
+            checked = await check(others.values())
     if not agent.spec.answers and (worked := [figure for each in checked for figure in each.worked]):
         agent.emit(ev.Stored(_WORKED + agent.id, ".\n".join([*dict.fromkeys(worked), ""])))
     return await with_checker(agent, checked)
